@@ -1,0 +1,1 @@
+//! The A2A protocol: wire types and a client.

@@ -1,0 +1,1 @@
+//! The kinds of agent, and the connections that they use.

@@ -1,0 +1,1 @@
+//! Puts agents into production: A2A between them, MCP inside them, durable underneath.

@@ -1,0 +1,1 @@
+//! Durable tasks: the journal, the gate and the inbox.

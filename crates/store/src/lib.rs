@@ -1,0 +1,1 @@
+//! Where Crosstie keeps its tasks.
