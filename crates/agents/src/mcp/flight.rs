@@ -1,0 +1,209 @@
+//! Calls on their way: whether they have left, and where their progress goes.
+//!
+//! rmcp's errors do not say whether a request was sent, and it hands notifications to tasks that
+//! run in any order. So a [`Flight`] travels with each call, and the transports keep it up to date.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
+
+use futures::task::AtomicWaker;
+use parking_lot::Mutex;
+use rmcp::RoleClient;
+use rmcp::model::{
+    ClientJsonRpcMessage, GetExtensions, GetMeta, JsonRpcMessage, ProgressNotificationParam,
+    ProgressToken, ServerJsonRpcMessage, ServerNotification,
+};
+use rmcp::transport::Transport;
+
+/// A server that reports faster than we read loses its oldest reports.
+const MAX_UNREAD_REPORTS: usize = 64;
+
+/// One request.
+#[derive(Default)]
+pub(super) struct Flight {
+    state: Mutex<State>,
+    waker: AtomicWaker,
+}
+
+#[derive(Default)]
+struct State {
+    stage: Stage,
+    reports: std::collections::VecDeque<String>,
+    too_large: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Queued,
+    Sent,
+    Withdrawn,
+}
+
+impl Flight {
+    /// The flight that a message belongs to.
+    pub(super) fn of(message: &ClientJsonRpcMessage) -> Option<&Arc<Self>> {
+        match message {
+            JsonRpcMessage::Request(request) => request.request.extensions().get(),
+            _ => None,
+        }
+    }
+
+    /// A transport asks this before the first byte. On `false` it must not send the request.
+    pub(super) fn depart(&self) -> bool {
+        self.leave_queue(Stage::Sent) == Stage::Sent
+    }
+
+    /// Whether the request has not left, in which case it now never will.
+    pub(super) fn withdraw(&self) -> bool {
+        self.leave_queue(Stage::Withdrawn) == Stage::Withdrawn
+    }
+
+    /// A transport found that no byte of the request went out after all.
+    pub(super) fn turn_back(&self) {
+        self.state.lock().stage = Stage::Withdrawn;
+    }
+
+    fn leave_queue(&self, next: Stage) -> Stage {
+        let stage = &mut self.state.lock().stage;
+        if *stage == Stage::Queued {
+            *stage = next;
+        }
+        *stage
+    }
+
+    /// A transport dropped the reply for its size.
+    pub(super) fn set_too_large(&self) {
+        self.state.lock().too_large = true;
+    }
+
+    pub(super) fn is_too_large(&self) -> bool {
+        self.state.lock().too_large
+    }
+
+    fn report(&self, text: String) {
+        let mut state = self.state.lock();
+        if state.reports.len() == MAX_UNREAD_REPORTS {
+            state.reports.pop_front();
+        }
+        state.reports.push_back(text);
+        drop(state);
+        self.waker.wake();
+    }
+
+    /// The next progress message, in the order in which they came.
+    pub(super) async fn next_report(&self) -> String {
+        std::future::poll_fn(|context| {
+            self.waker.register(context.waker());
+            let next = self.state.lock().reports.pop_front();
+            next.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+/// What a connection learns from its transport.
+#[derive(Default)]
+pub(super) struct Signals {
+    /// The connection should not be given new calls.
+    broken: AtomicBool,
+    /// The server says that its tools have changed.
+    tools_changed: AtomicBool,
+}
+
+impl Signals {
+    pub(super) fn set_broken(&self) {
+        self.broken.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_broken(&self) -> bool {
+        self.broken.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_tools_changed(&self, changed: bool) {
+        self.tools_changed.store(changed, Ordering::Relaxed);
+    }
+
+    pub(super) fn tools_changed(&self) -> bool {
+        self.tools_changed.load(Ordering::Relaxed)
+    }
+}
+
+/// A transport whose notifications are dealt with as they arrive, so before the reply behind them.
+pub(super) struct Tracked<T> {
+    inner: T,
+    signals: Arc<Signals>,
+    flights: HashMap<ProgressToken, std::sync::Weak<Flight>>,
+    /// The size at which finished flights are next cleared out.
+    sweep_at: usize,
+}
+
+impl<T> Tracked<T> {
+    pub(super) fn new(inner: T, signals: Arc<Signals>) -> Self {
+        Self {
+            inner,
+            signals,
+            flights: HashMap::new(),
+            sweep_at: 0,
+        }
+    }
+
+    fn report(&self, progress: ProgressNotificationParam) {
+        let flight = self.flights.get(&progress.progress_token);
+        let Some(flight) = flight.and_then(std::sync::Weak::upgrade) else {
+            return;
+        };
+        let message = progress.message.filter(|message| !message.is_empty());
+        flight.report(message.unwrap_or_else(|| match progress.total {
+            Some(total) => format!("{} of {total}", progress.progress),
+            None => format!("{} done", progress.progress),
+        }));
+    }
+}
+
+impl<T: Transport<RoleClient>> Transport<RoleClient> for Tracked<T> {
+    type Error = T::Error;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
+        if let Some(flight) = Flight::of(&message)
+            && let JsonRpcMessage::Request(request) = &message
+            && let Some(token) = request.request.get_meta().get_progress_token()
+        {
+            if self.flights.len() >= self.sweep_at {
+                self.flights.retain(|_, flight| flight.strong_count() > 0);
+                self.sweep_at = 2 * self.flights.len() + 256;
+            }
+            self.flights.insert(token, Arc::downgrade(flight));
+        }
+        self.inner.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        loop {
+            let notification = match self.inner.receive().await {
+                Some(JsonRpcMessage::Notification(message)) => message.notification,
+                Some(message) => return Some(message),
+                None => {
+                    self.signals.set_broken();
+                    return None;
+                }
+            };
+            match notification {
+                ServerNotification::ProgressNotification(progress) => self.report(progress.params),
+                ServerNotification::ToolListChangedNotification(_) => {
+                    self.signals.set_tools_changed(true);
+                }
+                other => return Some(JsonRpcMessage::notification(other)),
+            }
+        }
+    }
+
+    async fn close(&mut self) -> Result<(), Self::Error> {
+        self.inner.close().await
+    }
+}
