@@ -1,0 +1,4 @@
+//! End-to-end tests, on the built binary and real MCP servers.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod tools;
