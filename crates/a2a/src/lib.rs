@@ -1,1 +1,23 @@
-//! The A2A protocol: wire types and a client.
+//! The [A2A protocol](https://a2a-protocol.org), version 1.0.
+//!
+//! The types serialize to the protocol's JSON without passing through protobuf, so numbers keep
+//! their digits.
+
+mod error;
+pub mod jsonrpc;
+mod types;
+
+pub use error::{Error, ErrorKind};
+pub use types::*;
+
+/// The protocol version that the types describe.
+pub const VERSION: &str = "1.0";
+
+/// The HTTP header, and the query parameter, that names the version of a request.
+pub const VERSION_HEADER: &str = "A2A-Version";
+
+/// Where a card is found, beneath an agent's address.
+pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+
+/// Where cards were found before version 0.3.
+pub const OLD_CARD_PATH: &str = "/.well-known/agent.json";

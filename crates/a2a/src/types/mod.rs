@@ -1,0 +1,16 @@
+//! The messages of `a2a.proto`, in ProtoJSON. As in protobuf, an empty string means "not set".
+
+mod card;
+mod json;
+mod message;
+mod operations;
+mod protojson;
+mod task;
+mod timestamp;
+
+pub use card::*;
+pub use json::Json;
+pub use message::*;
+pub use operations::*;
+pub use task::*;
+pub use timestamp::Timestamp;
