@@ -1,1 +1,37 @@
-//! Durable tasks: the journal, the gate and the inbox.
+//! Durable tasks.
+//!
+//! A task is a journal. An [`Agent`] is an async function that reaches the world only through its
+//! [`Context`]. Each call passes one gate and is written to the journal. After a crash or a pause
+//! the function runs again, and finished calls are answered from the journal.
+//!
+//! Every interface is an adapter over one [`Engine`], which keeps its tasks in a
+//! [`Store`](store::Store).
+
+mod agent;
+mod callee;
+mod caller;
+mod content;
+mod context;
+mod engine;
+mod event;
+mod failure;
+mod id;
+mod inbox;
+pub mod journal;
+mod machine;
+mod rules;
+mod runtime;
+mod signal;
+pub mod store;
+
+pub use agent::{Agent, Compiler, Registration};
+pub use callee::{Call, CallError, Callee, Toolbox};
+pub use caller::{Caller, View};
+pub use content::Content;
+pub use context::{Chunk, Context, RESULT, Retry};
+pub use engine::{Engine, EntryReport, Settings, Setup, TaskReport, TaskSummary};
+pub use failure::{Failure, FailureKind};
+pub use id::TaskId;
+pub use inbox::{Item, ItemId, ItemKind, Ruling, RulingError, Verdict};
+pub use rules::{Approval, ApprovalRule, Condition, Effect, Facts, Rules};
+pub use runtime::{Subscription, Update};

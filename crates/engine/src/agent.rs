@@ -1,0 +1,38 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use crosstie_a2a::AgentCard;
+
+use crate::{Content, Context, Failure};
+
+/// The work of a task.
+///
+/// `run` is called again after every pause and crash. Given the same answers from its context it
+/// must make the same calls, in the same order within each branch.
+#[async_trait]
+pub trait Agent: Send + Sync + 'static {
+    /// Does the work. Content that is not empty becomes the artifact [`RESULT`](crate::RESULT).
+    async fn run(&self, task: Context) -> Result<Content, Failure>;
+}
+
+/// An agent under its name.
+#[derive(Clone)]
+pub struct Registration {
+    /// The name in addresses and in `agent:` steps.
+    pub name: String,
+    /// What it says about itself. The server adds interfaces, capabilities and security.
+    pub card: AgentCard,
+    /// Whether only other agents may call it.
+    pub private: bool,
+    /// The text from which the [`Compiler`] can build it again. It is stored, so it must hold no
+    /// secret. A task keeps the definition that it began with.
+    pub definition: Option<String>,
+    /// The work.
+    pub agent: Arc<dyn Agent>,
+}
+
+/// Builds an agent from a stored definition, for tasks that began before the definition changed.
+pub trait Compiler: Send + Sync + 'static {
+    /// Builds the agent `name`, or says why it cannot.
+    fn compile(&self, name: &str, definition: &str) -> Result<Arc<dyn Agent>, String>;
+}

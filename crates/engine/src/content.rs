@@ -1,0 +1,56 @@
+use crosstie_a2a::{Json, Part};
+use serde::{Deserialize, Serialize};
+
+/// An input or a result: text, data and files, as A2A parts. A clone shares the payloads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Content {
+    /// The parts, in order.
+    pub parts: Vec<Part>,
+}
+
+impl Content {
+    /// The text parts, joined by line breaks.
+    pub fn text(&self) -> String {
+        Part::joined_text(&self.parts)
+    }
+
+    /// The first data part.
+    pub fn data(&self) -> Option<&Json> {
+        self.parts.iter().find_map(Part::as_data)
+    }
+
+    /// The parts that are files.
+    pub fn files(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(|part| part.is_file())
+    }
+
+    /// Whether there are no parts.
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+}
+
+impl From<Vec<Part>> for Content {
+    fn from(parts: Vec<Part>) -> Self {
+        Self { parts }
+    }
+}
+
+impl From<Part> for Content {
+    fn from(part: Part) -> Self {
+        vec![part].into()
+    }
+}
+
+impl From<&str> for Content {
+    fn from(text: &str) -> Self {
+        Part::text(text).into()
+    }
+}
+
+impl From<String> for Content {
+    fn from(text: String) -> Self {
+        Part::text(text).into()
+    }
+}

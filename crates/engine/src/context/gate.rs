@@ -1,0 +1,278 @@
+//! The one gate that every call to the outside passes: rules, approval, intent, outcome.
+
+use std::future::Future;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crosstie_a2a::{Json, Part};
+use serde_json::Value;
+
+use super::{Context, check_replay};
+use crate::id::Fingerprint;
+use crate::journal::{Intent, Outcome, Path};
+use crate::rules::Judgement;
+use crate::{
+    Call, CallError, Callee, Content, Effect, Facts, Failure, ItemKind, Rules, Ruling, Verdict,
+};
+
+const TOOL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+
+impl Context {
+    /// Calls the tool named `SERVER.TOOL`. The `timeout` (five minutes by default) is for the call
+    /// alone, not for the wait for a person.
+    pub fn tool(
+        &self,
+        name: &str,
+        arguments: Value,
+        timeout: Option<Duration>,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        let task = self.unnamed_branch();
+        let passage = Passage {
+            approval: task.next_place(),
+            callee: task.0.run.shared.toolbox.find(name),
+            name: name.to_owned(),
+            json: Json::from(&arguments),
+            arguments,
+            timeout: timeout.unwrap_or(TOOL_TIMEOUT),
+            task,
+        };
+        // Boxed, so that the future of every step that might call a tool stays small.
+        Box::pin(passage.run())
+    }
+}
+
+/// One call on its way through the gate, with all its attempts.
+struct Passage {
+    task: Context,
+    name: String,
+    callee: Result<Arc<dyn Callee>, Failure>,
+    arguments: Value,
+    json: Json,
+    timeout: Duration,
+    approval: Path,
+}
+
+impl Passage {
+    async fn run(mut self) -> Result<Content, Failure> {
+        loop {
+            let (attempt, settlement) = (self.task.unnamed_branch(), self.task.next_place());
+            let (effect, outcome) = match self.recall(&attempt.0.path)? {
+                Some(known) => known,
+                None => self.attempt(attempt).await?,
+            };
+            let Outcome::Unknown(why) = outcome else {
+                return outcome.into_result();
+            };
+            if effect.is_some_and(Effect::is_repeatable) {
+                continue;
+            }
+            let ruling = self.ask_for_settlement(&settlement, &why).await?;
+            match ruling.verdict {
+                Verdict::Retry => {}
+                Verdict::Settle(data) => return Ok(Part::data(data).into()),
+                Verdict::Approve | Verdict::Deny => return Err(self.denied(&ruling)),
+            }
+        }
+    }
+
+    /// What the journal knows of this attempt. It wins over today's rules and tools.
+    fn recall(&self, path: &Path) -> Result<Option<(Option<Effect>, Outcome)>, Failure> {
+        self.task.0.run.read(|machine| {
+            let Some(entry) = machine.journal.entry(path) else {
+                return Ok(None);
+            };
+            check_replay(path, &entry.opening.intent, &self.call_intent(None))?;
+            match (&entry.opening.intent, &entry.closing) {
+                (Intent::Call { effect, .. }, Some(closing)) => {
+                    Ok(Some((*effect, closing.outcome.clone())))
+                }
+                _ => Err(Failure::fatal(format!(
+                    "the call to {} was made twice at once",
+                    self.name
+                ))),
+            }
+        })
+    }
+
+    async fn attempt(&mut self, attempt: Context) -> Result<(Option<Effect>, Outcome), Failure> {
+        let path = &attempt.0.path;
+        let run = &attempt.0.run;
+        loop {
+            let is_approved = self.await_approval().await?;
+            let busy = run.admit_call().await;
+            let prepared = run.unless_stopped(path, self.prepare()).await?;
+            let refusal = match prepared {
+                Err(failure) => failure,
+                Ok((callee, rules)) => match self.judge(&rules) {
+                    Judgement::Deny(why) => {
+                        Failure::permanent(format!("{} was refused: {why}", self.name))
+                    }
+                    Judgement::Ask(rule) if !is_approved => {
+                        let why = match rules.effect {
+                            Effect::Irreversible => "it cannot be undone",
+                            _ => "its rules ask for approval",
+                        };
+                        let item = self.item(ItemKind::Approval, why.into(), rule.by);
+                        self.task.open(&self.approval, item, Some(rule.expires))?;
+                        continue;
+                    }
+                    Judgement::Allow | Judgement::Ask(_) => {
+                        let outcome = self.call(&attempt, &*callee, rules.effect).await?;
+                        drop(busy);
+                        return Ok((Some(rules.effect), outcome));
+                    }
+                },
+            };
+            attempt.open(path, self.call_intent(None), None)?;
+            return Ok((None, run.close(path, Outcome::Failed(refusal), false)));
+        }
+    }
+
+    async fn prepare(&self) -> Result<(Arc<dyn Callee>, Arc<Rules>), Failure> {
+        let callee = self.callee.clone()?;
+        let rules = tokio::time::timeout(self.timeout, callee.prepare(&self.arguments)).await;
+        let rules =
+            rules.map_err(|_| Failure::transient(self.timed_out("could not be reached")))??;
+        Ok((callee, rules))
+    }
+
+    fn judge(&self, rules: &Rules) -> Judgement {
+        rules.judge(&Facts {
+            arguments: &self.arguments,
+            task: &self.task,
+        })
+    }
+
+    /// Waits for the ruling on this call's approval, if one has been asked for.
+    async fn await_approval(&mut self) -> Result<bool, Failure> {
+        let run = &self.task.0.run;
+        let asked = run.read(|machine| {
+            let entry = machine.journal.entry(&self.approval);
+            entry.map(|entry| entry.opening.intent.clone())
+        });
+        let Some(asked) = asked else {
+            return Ok(false);
+        };
+        check_replay(&self.approval, &asked, &self.call_intent(None))?;
+        let ruling = into_ruling(run.outcome(&self.approval).await)?;
+        match (&ruling.verdict, asked) {
+            // What runs is what the person saw, even if the environment has changed since.
+            (Verdict::Approve, Intent::Item { arguments, .. }) => {
+                if arguments != self.json {
+                    self.arguments = arguments
+                        .parse()
+                        .map_err(|error| Failure::fatal(error.to_string()))?;
+                    self.json = arguments;
+                }
+                Ok(true)
+            }
+            _ => Err(self.denied(&ruling)),
+        }
+    }
+
+    /// Stores the intent, makes the call, and journals what came of it.
+    async fn call(
+        &self,
+        attempt: &Context,
+        callee: &dyn Callee,
+        effect: Effect,
+    ) -> Result<Outcome, Failure> {
+        let (run, path) = (&attempt.0.run, &attempt.0.path);
+        attempt.open(path, self.call_intent(Some(effect)), None)?;
+        // Nobody knows of a task that is not stored yet, so a crash during a read loses nothing.
+        if effect != Effect::Read || run.read(|machine| machine.is_stored()) {
+            run.committed().await;
+            if run.read(|machine| machine.journal.is_stopped(path)) {
+                return Ok(run.close(path, Outcome::Failed(Failure::stopped()), false));
+            }
+        }
+        let call = callee.call(Call {
+            arguments: self.arguments.clone(),
+            idempotency_key: self.idempotency_key(),
+            task: attempt.clone(),
+        });
+        let result = tokio::select! {
+            biased;
+            result = tokio::time::timeout(self.timeout, call) => result,
+            outcome = run.outcome(path) => return Ok(outcome),
+        };
+        let result =
+            result.unwrap_or_else(|_| Err(CallError::Lost(self.timed_out("did not answer"))));
+        let wrote = !effect.is_repeatable() && !matches!(result, Err(CallError::NotSent(_)));
+        let outcome = match result {
+            Ok(content) => Outcome::Done(content),
+            Err(error) if !wrote => Outcome::Failed(Failure::transient(error.to_string())),
+            Err(CallError::Lost(why)) => Outcome::Unknown(why),
+            Err(error) => Outcome::Failed(Failure::permanent(error.to_string())),
+        };
+        Ok(run.close(path, outcome, wrote))
+    }
+
+    /// Puts an unknown outcome in the inbox, even in a scope that has stopped.
+    async fn ask_for_settlement(&self, path: &Path, why: &str) -> Result<Ruling, Failure> {
+        let run = &self.task.0.run;
+        let reason = format!("{why}, so it may or may not have taken effect");
+        run.update(|machine| {
+            if machine.journal.entry(path).is_none() && !machine.is_terminal() {
+                let item = self.item(ItemKind::UnknownOutcome, reason, Vec::new());
+                machine.open(path, self.task.opening(item, None));
+            }
+        });
+        into_ruling(run.outcome(path).await)
+    }
+
+    /// The task, the place without its attempt numbers, and the arguments.
+    fn idempotency_key(&self) -> String {
+        let branch = &self.task.0;
+        let mut key = Fingerprint::default().with(self.task.id().as_bytes());
+        for (depth, index) in (0..).zip(branch.path.indexes()) {
+            if branch.attempt_depths.checked_shr(depth).unwrap_or(0) & 1 == 0 {
+                key = key.with(index.to_be_bytes());
+            }
+        }
+        hex::encode(key.with(self.json.as_str()).finish::<16>())
+    }
+
+    fn call_intent(&self, effect: Option<Effect>) -> Intent {
+        Intent::Call {
+            callee: self.name.clone(),
+            arguments: self.json.clone(),
+            effect,
+        }
+    }
+
+    fn item(&self, kind: ItemKind, reason: String, by: Vec<String>) -> Intent {
+        Intent::Item {
+            kind,
+            callee: self.name.clone(),
+            arguments: self.json.clone(),
+            reason,
+            by,
+        }
+    }
+
+    fn timed_out(&self, what: &str) -> String {
+        let limit = humantime::format_duration(self.timeout);
+        format!("{} timed out: it {what} within {limit}", self.name)
+    }
+
+    fn denied(&self, ruling: &Ruling) -> Failure {
+        let because = ruling.reason.as_ref().map(|reason| format!(": {reason}"));
+        Failure::permanent(format!(
+            "{} was denied by {}{}",
+            self.name,
+            ruling.by,
+            because.unwrap_or_default()
+        ))
+    }
+}
+
+fn into_ruling(outcome: Outcome) -> Result<Ruling, Failure> {
+    match outcome {
+        Outcome::Ruled(ruling) => Ok(ruling),
+        Outcome::Failed(failure) => Err(failure),
+        Outcome::Done(_) | Outcome::Unknown(_) => {
+            Err(Failure::fatal("the journal has no ruling here"))
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Telling a repeat of a message from a new one.
+
+use std::sync::Arc;
+
+use crosstie_a2a::{Error, Json, Message, Payload};
+use dashmap::DashMap;
+use tokio::sync::oneshot;
+
+use crate::id::Fingerprint;
+use crate::store::MessageKey;
+
+/// The messages that are on their way to the store, each with the repeats that wait for it.
+#[derive(Default)]
+pub(super) struct Claims(DashMap<MessageKey, Vec<oneshot::Sender<()>>>);
+
+/// The sole right to deliver a message. Dropping it lets the repeats look again.
+pub(crate) struct Claim {
+    claims: Arc<Claims>,
+    pub(crate) key: MessageKey,
+}
+
+impl Claims {
+    pub(super) async fn claim(self: &Arc<Self>, key: MessageKey) -> Claim {
+        loop {
+            let released = match self.0.entry(key) {
+                dashmap::Entry::Vacant(place) => {
+                    place.insert(Vec::new());
+                    let claims = Arc::clone(self);
+                    return Claim { claims, key };
+                }
+                dashmap::Entry::Occupied(mut repeats) => {
+                    let (release, released) = oneshot::channel();
+                    repeats.get_mut().push(release);
+                    released
+                }
+            };
+            // Nothing is ever sent: the sender is dropped with the claim.
+            drop(released.await);
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.claims.0.remove(&self.key);
+    }
+}
+
+/// Metadata is left out, as clients put things there that differ on each try, such as trace ids.
+pub(super) fn key(caller: &str, agent: &str, message: &Message) -> Result<MessageKey, Error> {
+    let place = if message.task_id.is_empty() {
+        &message.context_id
+    } else {
+        &message.task_id
+    };
+    let mut key = Fingerprint::default()
+        .with(caller)
+        .with(agent)
+        .with(&message.message_id)
+        .with(place);
+    for (index, part) in message.parts.iter().enumerate() {
+        key = match &part.payload {
+            Payload::Text(text) => key.with("text").with(text.as_bytes()),
+            Payload::Raw(bytes) => key.with("raw").with(bytes),
+            Payload::Url(url) => key.with("url").with(url),
+            Payload::Data(data) => {
+                let field = || format!("message.parts[{index}].data");
+                let data = canonical(data).map_err(|error| Error::invalid_field(field(), error))?;
+                key.with("data").with(data)
+            }
+        };
+        key = key.with(&part.filename).with(&part.media_type);
+    }
+    Ok(MessageKey(key.finish()))
+}
+
+/// Protobuf clients write the keys of an object in another order after each restart.
+fn canonical(data: &Json) -> serde_json::Result<Vec<u8>> {
+    let mut value: serde_json::Value = data.parse()?;
+    value.sort_all_objects();
+    serde_json::to_vec(&value)
+}

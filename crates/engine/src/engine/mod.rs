@@ -1,0 +1,150 @@
+//! What interfaces call.
+
+mod dedupe;
+mod operator;
+mod query;
+mod send;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crosstie_a2a::{Error, ErrorKind};
+pub(crate) use dedupe::Claim;
+pub use operator::{EntryReport, TaskReport, TaskSummary};
+use tokio::sync::oneshot;
+
+use self::dedupe::Claims;
+use crate::runtime::{self, Command, Roster, Shared};
+use crate::store::{Store, StoreError};
+use crate::{Compiler, Registration, TaskId, Toolbox};
+
+/// Runs tasks. A clone is the same engine.
+#[derive(Clone)]
+pub struct Engine {
+    shared: Arc<Shared>,
+    claims: Arc<Claims>,
+}
+
+/// What an engine is made of.
+pub struct Setup {
+    /// Where it keeps its tasks.
+    pub store: Arc<dyn Store>,
+    /// Its agents, in the order of the configuration.
+    pub agents: Vec<Registration>,
+    /// The tools that they can call.
+    pub toolbox: Arc<dyn Toolbox>,
+    /// Builds the agents of tasks that began with an older definition.
+    pub compiler: Option<Arc<dyn Compiler>>,
+    /// Its limits.
+    pub settings: Settings,
+}
+
+/// The limits of an engine.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// For how long a repeat of a message is the same message. Zero turns that off.
+    pub dedupe_window: Duration,
+    /// How many delegations deep a task may be.
+    pub delegation_depth: usize,
+    /// With this many tasks running, new ones are refused. Tasks that wait do not count.
+    pub running_tasks: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            dedupe_window: Duration::from_secs(24 * 60 * 60),
+            delegation_depth: 16,
+            running_tasks: 10_000,
+        }
+    }
+}
+
+impl Engine {
+    /// Starts an engine. Every unfinished task in the store goes on by itself.
+    pub async fn start(setup: Setup) -> Result<Self, StoreError> {
+        let roster = Roster::open(setup.agents, setup.compiler, &*setup.store).await?;
+        let shared = Arc::new(Shared::new(
+            setup.store,
+            setup.toolbox,
+            roster,
+            setup.settings,
+        ));
+        tokio::spawn(runtime::sweep(Arc::downgrade(&shared)));
+        Ok(Self {
+            shared,
+            claims: Arc::default(),
+        })
+    }
+
+    /// Its agents, private ones included.
+    pub fn agents(&self) -> &[Registration] {
+        self.shared.roster.all()
+    }
+
+    /// The unfinished tasks whose agent the engine does not have, with that agent's name. They can
+    /// be shown and canceled, and go on when the agent is back.
+    pub async fn orphans(&self) -> Result<Vec<(TaskId, String)>, StoreError> {
+        let names = self.agents().iter().map(|agent| agent.name.clone());
+        self.shared.store.unfinished_except(names.collect()).await
+    }
+
+    /// Whether the engine takes new work.
+    pub fn is_ready(&self) -> bool {
+        !self.shared.is_draining()
+    }
+
+    /// Stops taking work, gives running calls `grace` to end, and ends all streams. Unfinished
+    /// tasks go on at the next start.
+    pub async fn drain(&self, grace: Duration) {
+        self.shared.start_draining();
+        let drivers_have_left = async {
+            while self.shared.running() > 0 {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        if tokio::time::timeout(grace, drivers_have_left)
+            .await
+            .is_err()
+        {
+            tracing::warn!(
+                "{} tasks were still in a call when the server stopped",
+                self.shared.running()
+            );
+        }
+        self.shared.hub.fail_all(&shutting_down());
+    }
+
+    /// Gives a task's driver a command, and waits for the reply.
+    async fn command<T, E: From<Error>>(
+        &self,
+        id: TaskId,
+        command: impl FnOnce(oneshot::Sender<Result<T, E>>) -> Command,
+    ) -> Result<T, E> {
+        self.check_ready()?;
+        let (reply, replied) = oneshot::channel();
+        self.shared.post(id, command(reply));
+        replied
+            .await
+            .unwrap_or_else(|_| Err(shutting_down().into()))
+    }
+
+    fn check_ready(&self) -> Result<(), Error> {
+        if self.is_ready() {
+            Ok(())
+        } else {
+            Err(shutting_down())
+        }
+    }
+}
+
+fn shutting_down() -> Error {
+    Error::new(
+        ErrorKind::Unavailable,
+        "the server is shutting down; its tasks go on when it is back",
+    )
+}
+
+pub(crate) fn not_found(id: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::TaskNotFound, format!("there is no task {id}"))
+}

@@ -1,0 +1,164 @@
+//! What the operator sees and does: journals, and the inbox.
+
+use crosstie_a2a::{Error, ListTasksRequest, Task, TaskState, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Engine;
+use crate::journal::{Closing, Intent, Opening, Path};
+use crate::machine::Machine;
+use crate::runtime::Command;
+use crate::store::{Head, Read, StoreError};
+use crate::{Caller, Item, ItemId, Ruling, RulingError, TaskId, Verdict, View};
+
+/// One line of a list of tasks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskSummary {
+    /// The task.
+    pub id: TaskId,
+    /// The name of its agent.
+    pub agent: String,
+    /// The id of its caller.
+    pub caller: String,
+    /// Its conversation.
+    pub context_id: String,
+    /// The task that delegated it.
+    pub parent_id: Option<TaskId>,
+    /// Its state.
+    pub state: TaskState,
+    /// When its status was last set.
+    pub updated_at: Timestamp,
+}
+
+impl From<Head> for TaskSummary {
+    fn from(head: Head) -> Self {
+        Self {
+            id: head.id,
+            agent: head.agent,
+            caller: head.owner,
+            context_id: head.context_id,
+            parent_id: head.parent,
+            state: head.state,
+            updated_at: head.updated_at,
+        }
+    }
+}
+
+/// All that is known of a task, and of its descendants.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskReport {
+    /// Whose it is and where it stands.
+    pub summary: TaskSummary,
+    /// When it was submitted.
+    pub created_at: Timestamp,
+    /// What its caller sees.
+    pub task: Task,
+    /// What it did, in the order of its steps.
+    pub journal: Vec<EntryReport>,
+    /// When it was taken up again after its server had stopped.
+    pub restarts: Vec<Timestamp>,
+}
+
+/// One entry of a task's journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EntryReport {
+    /// Its place.
+    pub path: Path,
+    /// How it began.
+    pub opening: Opening,
+    /// How it ended, if it has.
+    pub closing: Option<Closing>,
+    /// Its id in the inbox, if it is an item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item_id: Option<ItemId>,
+    /// The task that it started, if it is a delegation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<Box<TaskReport>>,
+}
+
+impl Engine {
+    /// Lists tasks without reading their content. Also gives the next page's token and the total.
+    pub async fn summaries(
+        &self,
+        view: &View,
+        request: ListTasksRequest,
+    ) -> Result<(Vec<TaskSummary>, String, u64), Error> {
+        let (page, next_page_token) = self.page(view, request, Read::Head).await?;
+        let summaries = page.tasks.into_iter().map(|stored| stored.head.into());
+        Ok((summaries.collect(), next_page_token, page.total))
+    }
+
+    /// The tree of a task's calls. Journals hold what tools returned, so this is not for callers.
+    pub async fn report(&self, id: &str) -> Result<TaskReport, Error> {
+        let stored = self.find(&View::everything(), id, Read::Everything).await?;
+        Ok(self.report_on(Machine::restore(stored)?).await?)
+    }
+
+    async fn report_on(&self, machine: Machine) -> Result<TaskReport, StoreError> {
+        let mut journal = Vec::new();
+        for (path, entry) in machine.journal.entries() {
+            let intent = &entry.opening.intent;
+            let mut child = None;
+            if let Intent::Child { task, .. } = intent
+                && let Some(stored) = self.shared.store.load(*task, Read::Everything).await?
+            {
+                child = Some(Box::new(
+                    Box::pin(self.report_on(Machine::restore(stored)?)).await?,
+                ));
+            }
+            journal.push(EntryReport {
+                path: path.clone(),
+                opening: entry.opening.clone(),
+                closing: entry.closing.clone(),
+                item_id: matches!(intent, Intent::Item { .. })
+                    .then(|| ItemId::of(machine.head.id, path)),
+                child,
+            });
+        }
+        Ok(TaskReport {
+            created_at: machine.submission().1,
+            task: machine.snapshot(machine.seq()),
+            journal,
+            restarts: machine.journal.restarts,
+            summary: machine.head.into(),
+        })
+    }
+
+    /// What waits for a person, oldest first.
+    pub async fn inbox(&self) -> Result<Vec<Item>, Error> {
+        let items = self.shared.store.inbox().await?;
+        Ok(items
+            .iter()
+            .map(|item| decode(item))
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// Rules on an item, and gives it back. Of two rulings at once, one is refused.
+    pub async fn rule(
+        &self,
+        by: &Caller,
+        id: ItemId,
+        verdict: Verdict,
+        reason: Option<String>,
+    ) -> Result<Item, RulingError> {
+        let stored = self
+            .shared
+            .store
+            .item(id.clone())
+            .await
+            .map_err(Error::from)?;
+        let item = decode(&stored.ok_or(RulingError::NotFound(id))?).map_err(Error::from)?;
+        let ruling = Ruling {
+            verdict,
+            by: by.id.clone(),
+            reason,
+        };
+        let path = item.path.clone();
+        self.command(item.task_id, |reply| Command::Rule(path, ruling, reply))
+            .await?;
+        Ok(item)
+    }
+}
+
+fn decode(item: &[u8]) -> Result<Item, StoreError> {
+    Ok(serde_json::from_slice(item)?)
+}

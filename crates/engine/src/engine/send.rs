@@ -1,0 +1,229 @@
+//! Sending a message, and canceling.
+
+use crosstie_a2a::{
+    Error, ErrorKind, Message, Role, SendMessageRequest, SendMessageResponse, Task, Timestamp,
+};
+use futures::future::try_join_all;
+
+use super::query::history_length;
+use super::{Claim, Engine, dedupe};
+use crate::journal::Origin;
+use crate::runtime::{Accepted, Canceled, Command, Delivery, Reply, Until};
+use crate::signal::Start;
+use crate::store::Read;
+use crate::{Caller, Subscription, TaskId, View, id};
+
+/// Ids are indexed and repeated in every event.
+const LONGEST_ID: usize = 512;
+
+/// Where a message is bound.
+enum Destination {
+    New(Option<Claim>),
+    FollowUp(Option<Claim>),
+    /// It has been delivered before.
+    Repeat,
+}
+
+impl Engine {
+    /// Starts a task, or answers one. Unless the request says otherwise, this returns when the
+    /// task has ended or waits for someone. Dropping the future does nothing to the task.
+    pub async fn send(
+        &self,
+        caller: &Caller,
+        agent: &str,
+        request: SendMessageRequest,
+    ) -> Result<SendMessageResponse, Error> {
+        let configuration = request.configuration.unwrap_or_default();
+        let history = history_length(configuration.history_length)?;
+        let when = if configuration.return_immediately {
+            Reply::AtOnce
+        } else {
+            Reply::WhenSettled
+        };
+        let message = checked(request.message)?;
+        let (id, destination) = self.route(caller, agent, &message).await?;
+        let mut task = self
+            .deliver(caller, agent, message, id, destination, when)
+            .await?
+            .task;
+        if when == Reply::WhenSettled && !task.status.state.is_settled() {
+            task = Box::pin(self.settled(id)).await?;
+        }
+        task.limit_history(history);
+        Ok(SendMessageResponse::Task(task))
+    }
+
+    /// Like [`Self::send`], but streams the task until it ends or asks the caller a question.
+    pub async fn stream(
+        &self,
+        caller: &Caller,
+        agent: &str,
+        request: SendMessageRequest,
+    ) -> Result<Subscription, Error> {
+        let history = history_length(request.configuration.and_then(|it| it.history_length))?;
+        let message = checked(request.message)?;
+        let (id, destination) = self.route(caller, agent, &message).await?;
+        let subscription = Subscription::attach(&self.shared, id, Until::Question);
+        let mut accepted = self
+            .deliver(caller, agent, message, id, destination, Reply::AtOnce)
+            .await?;
+        accepted.task.limit_history(history);
+        Ok(subscription.starting_with(accepted))
+    }
+
+    /// Cancels a task. When this returns, none of its descendants will start another call.
+    pub async fn cancel(&self, view: &View, id: &str) -> Result<Task, Error> {
+        let id = self.find(view, id, Read::Head).await?.head.id;
+        let Canceled {
+            task,
+            was_open,
+            mut children,
+        } = self.command(id, Command::Cancel).await?;
+        let state = task.status.state;
+        if !was_open {
+            let message = format!("task {id} is already {state}");
+            return Err(Error::new(ErrorKind::TaskNotCancelable, message));
+        }
+        // Stored signals cancel the children whatever happens here; this only waits for them.
+        while !children.is_empty() {
+            let cancels = children
+                .iter()
+                .map(|child| self.command(*child, Command::Cancel));
+            let replies = try_join_all(cancels).await.unwrap_or_default();
+            children = replies
+                .into_iter()
+                .flat_map(|reply| reply.children)
+                .collect();
+        }
+        Ok(task)
+    }
+
+    async fn route(
+        &self,
+        caller: &Caller,
+        agent: &str,
+        message: &Message,
+    ) -> Result<(TaskId, Destination), Error> {
+        let window = self.shared.settings.dedupe_window;
+        let mut claim = None;
+        if !window.is_zero() {
+            let key = dedupe::key(&caller.id, agent, message)?;
+            claim = Some(self.claims.claim(key).await);
+            if let Some(id) = self
+                .shared
+                .store
+                .find_message(key, Timestamp::now() - window)
+                .await?
+            {
+                return Ok((id, Destination::Repeat));
+            }
+        }
+        if message.task_id.is_empty() {
+            self.check_room()?;
+            return Ok((TaskId::generate(), Destination::New(claim)));
+        }
+        let task = self
+            .find(&View::of(caller, agent), &message.task_id, Read::Head)
+            .await?;
+        Ok((task.head.id, Destination::FollowUp(claim)))
+    }
+
+    fn check_room(&self) -> Result<(), Error> {
+        let limit = self.shared.settings.running_tasks;
+        if self.shared.running() < limit {
+            return Ok(());
+        }
+        let message = format!(
+            "the server is running its limit of {limit} tasks (limits.running_tasks); try again shortly"
+        );
+        Err(Error::new(ErrorKind::Unavailable, message))
+    }
+
+    async fn deliver(
+        &self,
+        caller: &Caller,
+        agent: &str,
+        mut message: Message,
+        id: TaskId,
+        destination: Destination,
+        when: Reply,
+    ) -> Result<Accepted, Error> {
+        match destination {
+            Destination::New(claim) => {
+                let mut context_id = std::mem::take(&mut message.context_id);
+                if context_id.is_empty() {
+                    context_id = id::time_ordered().to_string();
+                }
+                let start = Box::new(Start {
+                    agent: agent.into(),
+                    context_id,
+                    origin: Origin {
+                        caller: caller.clone(),
+                        definition: None,
+                        parent: None,
+                    },
+                    message,
+                });
+                self.command(id, |reply| {
+                    Command::Create(start, Delivery { claim, when, reply })
+                })
+                .await
+            }
+            Destination::FollowUp(claim) => {
+                let message = Box::new(message);
+                self.command(id, |reply| {
+                    Command::Message(message, Delivery { claim, when, reply })
+                })
+                .await
+            }
+            Destination::Repeat => self.snapshot(id).await,
+        }
+    }
+
+    /// Waits for a task that is not in memory, or that another request started.
+    async fn settled(&self, id: TaskId) -> Result<Task, Error> {
+        loop {
+            let subscription = Subscription::attach(&self.shared, id, Until::Settled);
+            self.check_ready()?;
+            let snapshot = self.snapshot(id).await?;
+            if snapshot.task.status.state.is_settled() {
+                return Ok(snapshot.task);
+            }
+            let mut subscription = subscription.starting_with(snapshot);
+            while subscription.next().await.transpose()?.is_some() {}
+        }
+    }
+}
+
+fn checked(message: Option<Message>) -> Result<Message, Error> {
+    let Some(message) = message else {
+        return Err(Error::invalid_field("message", "is required"));
+    };
+    if message.message_id.is_empty() {
+        return Err(Error::invalid_field("message.messageId", "is required"));
+    }
+    if message.role == Role::Unspecified {
+        return Err(Error::invalid_field(
+            "message.role",
+            "is required; a client sends ROLE_USER",
+        ));
+    }
+    if message.parts.is_empty() {
+        return Err(Error::invalid_field(
+            "message.parts",
+            "needs at least one part",
+        ));
+    }
+    for (field, id) in [
+        ("message.messageId", &message.message_id),
+        ("message.contextId", &message.context_id),
+    ] {
+        if id.len() > LONGEST_ID {
+            return Err(Error::invalid_field(
+                field,
+                format!("is longer than {LONGEST_ID} bytes"),
+            ));
+        }
+    }
+    Ok(message)
+}

@@ -1,0 +1,140 @@
+//! What waits for a person.
+
+use std::fmt;
+
+use crosstie_a2a::{Json, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::TaskId;
+use crate::id::Fingerprint;
+use crate::journal::Path;
+
+/// Names an item of the inbox. It is short enough to type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ItemId(pub String);
+
+impl ItemId {
+    pub(crate) fn of(task: TaskId, path: &Path) -> Self {
+        let place = Fingerprint::default()
+            .with(task.as_bytes())
+            .with(path.to_string());
+        Self(hex::encode(place.finish::<8>()))
+    }
+}
+
+impl fmt::Display for ItemId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Why an item is in the inbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemKind {
+    /// A call must be approved before it is made.
+    Approval,
+    /// A call was made, and nobody knows whether it took effect.
+    UnknownOutcome,
+}
+
+impl ItemKind {
+    pub(crate) fn allows(self, verdict: &Verdict) -> bool {
+        match self {
+            Self::Approval => matches!(verdict, Verdict::Approve | Verdict::Deny),
+            Self::UnknownOutcome => !matches!(verdict, Verdict::Approve),
+        }
+    }
+
+    /// The commands that rule on an item of this kind.
+    pub fn ways_out(self) -> &'static str {
+        match self {
+            Self::Approval => "approve or deny",
+            Self::UnknownOutcome => "settle, retry or deny",
+        }
+    }
+}
+
+impl fmt::Display for ItemKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Approval => "approval",
+            Self::UnknownOutcome => "unknown_outcome",
+        })
+    }
+}
+
+/// One thing that waits for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    /// What to pass to `approve`, `deny`, `retry` or `settle`.
+    pub id: ItemId,
+    /// Why it is here.
+    pub kind: ItemKind,
+    /// The task that makes the call.
+    pub task_id: TaskId,
+    /// The task that the caller started, which may have delegated to that one.
+    pub root_task_id: TaskId,
+    /// The agents from the one that the caller reached to the one that makes the call.
+    pub agents: Vec<String>,
+    /// The id of the caller.
+    pub caller: String,
+    /// What is called, such as `erp.pay`.
+    pub callee: String,
+    /// The exact arguments.
+    pub arguments: Json,
+    /// Why it waits, in words.
+    pub reason: String,
+    /// The roles that may rule on it, besides the operator.
+    pub by: Vec<String>,
+    /// When it began to wait.
+    pub created_at: Timestamp,
+    /// When an approval counts as denied.
+    pub expires_at: Option<Timestamp>,
+    /// Its place in the task's journal.
+    pub path: Path,
+}
+
+/// What a person decides about an item.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Make the call, once.
+    Approve,
+    /// Fail the step.
+    Deny,
+    /// It did not happen: make the call again.
+    Retry,
+    /// It happened, and this is its data.
+    Settle(Json),
+}
+
+/// A verdict, with who gave it and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ruling {
+    /// What was decided.
+    pub verdict: Verdict,
+    /// The id of the caller who decided.
+    pub by: String,
+    /// Their reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// Why a ruling was not taken.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum RulingError {
+    /// There is no such item.
+    #[error("there is no item {0} in the inbox; `crosstie inbox` lists what waits")]
+    NotFound(ItemId),
+    /// The item waits no longer, for this reason.
+    #[error("the item waits no longer: {0}")]
+    Closed(String),
+    /// The verdict is not one of this kind's ways out.
+    #[error("the item is an {0}, whose ways out are {ways}", ways = .0.ways_out())]
+    WrongVerdict(ItemKind),
+    /// The ruling could not be stored.
+    #[error(transparent)]
+    Failed(#[from] crosstie_a2a::Error),
+}

@@ -1,0 +1,136 @@
+//! The journal as it is stored. A change to these types is a change of the stored format.
+
+use std::sync::Arc;
+
+use crosstie_a2a::{Json, TaskState, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Path;
+use crate::{Caller, Content, Effect, Failure, ItemKind, Ruling, TaskId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    /// Always the first record.
+    Began(Arc<Origin>),
+    /// The task was taken up again after its server stopped while it ran.
+    Restarted(Timestamp),
+    Opened(Path, Opening),
+    Closed(Path, Closing),
+    /// The child at this place now waits for this, or no longer waits.
+    Surfaced(Path, Option<Wait>),
+    /// This branch has sent so many statuses and artifacts, which a replay must not send again.
+    Emitted(Path, u64),
+}
+
+/// Where a task came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub(crate) caller: Caller,
+    /// The id of the agent definition that it began with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) definition: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) parent: Option<Parent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Parent {
+    pub(crate) task: TaskId,
+    /// The child's place in the parent's journal.
+    pub(crate) path: Path,
+    pub(crate) root: TaskId,
+    /// The agents from the root task's to the parent's.
+    pub(crate) agents: Vec<String>,
+}
+
+/// Why a task is in input-required or auth-required.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Wait {
+    pub(crate) state: TaskState,
+    /// The same on every task that the wait surfaces on.
+    pub(crate) id: String,
+    pub(crate) content: Content,
+}
+
+/// How an entry of the journal began.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opening {
+    /// What the task set out to do.
+    pub intent: Intent,
+    /// The name of the step that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<Arc<str>>,
+    /// When it began.
+    pub at: Timestamp,
+    /// When it ends by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Timestamp>,
+}
+
+/// What a task set out to do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    /// One attempt at a call.
+    Call {
+        /// What is called.
+        callee: String,
+        /// With what.
+        arguments: Json,
+        /// Absent if the call was refused before it got that far.
+        effect: Option<Effect>,
+    },
+    /// Hand work to another agent.
+    Child {
+        /// Its name.
+        agent: String,
+        /// The task that it gets.
+        task: TaskId,
+    },
+    /// Ask the caller.
+    Question(Content),
+    /// Wait for a person's ruling on a call.
+    Item {
+        /// What is to be decided.
+        kind: ItemKind,
+        /// What is called.
+        callee: String,
+        /// With what.
+        arguments: Json,
+        /// Why it waits, in words.
+        reason: String,
+        /// The roles that may rule, besides the operator.
+        by: Vec<String>,
+    },
+    /// Wait for the deadline.
+    Timer,
+    /// Hold together the entries beneath it. If it fails, they are stopped.
+    Scope,
+}
+
+/// How an entry of the journal ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Closing {
+    /// What came of it.
+    pub outcome: Outcome,
+    /// When.
+    pub at: Timestamp,
+    /// Whether it may have done something that must not be repeated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wrote: bool,
+}
+
+/// What came of an [`Intent`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// A result, or an answer.
+    Done(Content),
+    /// A failure.
+    Failed(Failure),
+    /// No result came, for this reason, and the call may or may not have taken effect.
+    Unknown(String),
+    /// A person's ruling.
+    Ruled(Ruling),
+}

@@ -1,0 +1,142 @@
+//! Opening and closing entries of the journal: by the agent, by deadlines and by a restart.
+
+use crosstie_a2a::Timestamp;
+
+use super::Machine;
+use crate::journal::{Closing, Intent, Opening, Outcome, Path, Record};
+use crate::signal::Signal;
+use crate::{Content, Failure, Item, ItemId, ItemKind};
+
+/// What becomes of a running call that must not be repeated, when its scope stops.
+#[derive(Clone, Copy, PartialEq)]
+enum Writes {
+    /// It runs to its end, so that its outcome is known.
+    Finish,
+    /// It is out of time too.
+    Abandon,
+}
+
+impl Machine {
+    pub(crate) fn open(&mut self, path: &Path, opening: Opening) {
+        if let Intent::Item {
+            kind,
+            callee,
+            arguments,
+            reason,
+            by,
+        } = &opening.intent
+        {
+            let item = Item {
+                id: ItemId::of(self.head.id, path),
+                kind: *kind,
+                task_id: self.head.id,
+                root_task_id: self.root(),
+                agents: self.chain(),
+                caller: self.head.owner.clone(),
+                callee: callee.clone(),
+                arguments: arguments.clone(),
+                reason: reason.clone(),
+                by: by.clone(),
+                created_at: opening.at,
+                expires_at: opening.deadline,
+                path: path.clone(),
+            };
+            self.unsaved.items_opened.push(item);
+        }
+        self.record(Record::Opened(path.clone(), opening));
+    }
+
+    /// Ends an entry, unless it has already ended: the first outcome stands.
+    pub(crate) fn close(&mut self, path: &Path, outcome: Outcome, wrote: bool, at: Timestamp) {
+        let Some(entry) = self
+            .journal
+            .entry(path)
+            .filter(|entry| entry.closing.is_none())
+        else {
+            return;
+        };
+        if matches!(entry.opening.intent, Intent::Item { .. }) {
+            self.unsaved
+                .items_closed
+                .push(ItemId::of(self.head.id, path));
+        }
+        self.record(Record::Closed(path.clone(), Closing { outcome, at, wrote }));
+        self.ended.push(path.clone());
+    }
+
+    /// Fails the scope at `scope` because one of its branches did.
+    pub(crate) fn stop(&mut self, scope: &Path, failure: Failure, now: Timestamp) {
+        self.stop_scope(scope, failure, Writes::Finish, now);
+    }
+
+    fn stop_scope(&mut self, scope: &Path, failure: Failure, writes: Writes, now: Timestamp) {
+        if !self.journal.is_open(scope) {
+            return;
+        }
+        self.close(scope, Outcome::Failed(failure), false, now);
+        for (path, intent) in self.journal.open_from(scope) {
+            match intent {
+                Intent::Call {
+                    effect: Some(effect),
+                    ..
+                } if !effect.is_repeatable() => {
+                    if writes == Writes::Abandon {
+                        let reason = "its step ran out of time while it was running";
+                        self.close(&path, Outcome::Unknown(reason.into()), true, now);
+                    }
+                }
+                // The entry ends when the child reports, which also tells us whether it wrote.
+                Intent::Child { task, .. } => {
+                    self.unsaved.signals_sent.push((task, Signal::Cancel));
+                    self.record(Record::Surfaced(path, None));
+                }
+                // An effect that may have happened is never forgotten.
+                Intent::Item {
+                    kind: ItemKind::UnknownOutcome,
+                    ..
+                }
+                | Intent::Scope => {}
+                _ => self.close(&path, Outcome::Failed(Failure::stopped()), false, now),
+            }
+        }
+    }
+
+    /// Ends every entry whose deadline has passed.
+    pub(crate) fn tick(&mut self, now: Timestamp) {
+        while !self.is_terminal()
+            && let Some((deadline, path)) = self.journal.first_deadline().cloned()
+            && deadline <= now
+            && let Some(entry) = self.journal.entry(&path)
+        {
+            let allowed = humantime::format_duration(deadline.since(entry.opening.at));
+            match &entry.opening.intent {
+                Intent::Scope => {
+                    let failure = Failure::transient(format!("timed out after {allowed}"));
+                    self.stop_scope(&path, failure, Writes::Abandon, now);
+                }
+                Intent::Item { callee, .. } => {
+                    let reason = format!("the approval of {callee} expired after {allowed}");
+                    self.close(
+                        &path,
+                        Outcome::Failed(Failure::permanent(reason)),
+                        false,
+                        now,
+                    );
+                }
+                _ => self.close(&path, Outcome::Done(Content::default()), false, now),
+            }
+        }
+    }
+
+    /// Notes that the server stopped while the task ran: no call that was running will answer.
+    pub(crate) fn restart(&mut self, now: Timestamp) {
+        self.record(Record::Restarted(now));
+        for (path, intent) in self.journal.open_from(&Path::default()) {
+            if let Intent::Call { effect, .. } = intent {
+                let wrote = effect.is_some_and(|effect| !effect.is_repeatable());
+                let reason = "the server stopped while it was running";
+                self.close(&path, Outcome::Unknown(reason.into()), wrote, now);
+            }
+        }
+    }
+}

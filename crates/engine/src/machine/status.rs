@@ -1,0 +1,189 @@
+//! What the caller sees: statuses, artifacts and the end.
+
+use crosstie_a2a::{Artifact, Message, Role, TaskState, TaskStatus, Timestamp};
+
+use super::Machine;
+use crate::event::{self, Event};
+use crate::journal::{Intent, Path, Record};
+use crate::signal::{Report, Signal};
+use crate::{Chunk, Content, Failure, FailureKind, ItemId, ItemKind, RESULT};
+
+impl Machine {
+    /// Brings the status in line with what the task waits for.
+    pub(crate) fn refresh(&mut self, now: Timestamp) {
+        let wait = self.journal.first_wait().map(|(_, wait)| wait);
+        let is_current = self.head.state != TaskState::Submitted
+            && self.shown.as_ref() == wait.map(|wait| &wait.id);
+        if !is_current && !self.is_terminal() {
+            self.show(None, now);
+        }
+    }
+
+    /// Tells the caller what the task is doing.
+    pub(crate) fn progress(&mut self, text: String, now: Timestamp) {
+        if self.is_terminal() {
+            return;
+        }
+        match self.journal.first_wait() {
+            // A client that saw the question a second time might answer it a second time.
+            Some((_, wait)) if wait.state == TaskState::InputRequired => self.refresh(now),
+            _ => self.show(Some(text.clone()), now),
+        }
+        self.report(Report::Progress(text));
+    }
+
+    fn show(&mut self, progress: Option<String>, now: Timestamp) {
+        let wait = self.journal.first_wait().map(|(_, wait)| wait.clone());
+        let id = wait.as_ref().map(|wait| wait.id.clone());
+        if self.shown != id {
+            self.shown = id;
+            self.report(Report::Waiting(wait.clone()));
+        }
+        match wait {
+            Some(wait) => {
+                let message = agent_message(wait.id, wait.content);
+                self.set_status(wait.state, Some(message), progress, now);
+            }
+            None => {
+                let message = progress.map(|text| self.status_message(text));
+                self.set_status(TaskState::Working, message, None, now);
+            }
+        }
+    }
+
+    fn status_message(&self, text: String) -> Message {
+        agent_message(format!("{}-{}", self.head.id, self.seq() + 1), text.into())
+    }
+
+    fn set_status(
+        &mut self,
+        state: TaskState,
+        message: Option<Message>,
+        progress: Option<String>,
+        now: Timestamp,
+    ) {
+        self.head.state = state;
+        self.head.updated_at = self.head.updated_at.max(now);
+        let status = TaskStatus {
+            state,
+            message,
+            timestamp: Some(self.head.updated_at),
+        };
+        self.events.push(Event::Status { status, progress });
+    }
+
+    /// Counts the `number`th status or artifact of a branch. It is new unless a replay repeats it.
+    pub(crate) fn is_new_emission(&mut self, branch: &Path, number: u64) -> bool {
+        let is_new = number > self.journal.emitted(branch);
+        if is_new {
+            self.journal
+                .apply(self.head.id, Record::Emitted(branch.clone(), number));
+            self.unsaved.emitters.insert(branch.clone());
+        }
+        is_new
+    }
+
+    pub(crate) fn put_artifact(&mut self, name: &str, content: Content, chunk: Chunk) {
+        if self.is_terminal() || content.is_empty() {
+            return;
+        }
+        // Clients drop a chunk that extends an artifact which they have not seen.
+        let is_known = self.artifact_ids.contains(name);
+        if !is_known {
+            self.artifact_ids.insert(name.into());
+        }
+        self.events.push(Event::Artifact {
+            artifact: Artifact {
+                artifact_id: name.into(),
+                name: name.into(),
+                parts: content.parts,
+                ..Artifact::default()
+            },
+            append: is_known && matches!(chunk, Chunk::Next | Chunk::Last),
+            last_chunk: matches!(chunk, Chunk::Whole | Chunk::Last),
+        });
+    }
+
+    /// Ends the task with what its agent returned.
+    pub(crate) fn finish(&mut self, result: Result<Content, Failure>, now: Timestamp) {
+        match result {
+            Ok(content) => {
+                self.put_artifact(RESULT, content, Chunk::Whole);
+                self.end(TaskState::Completed, None, now);
+            }
+            Err(failure) => {
+                let state = match failure.kind {
+                    FailureKind::Rejected => TaskState::Rejected,
+                    _ => TaskState::Failed,
+                };
+                let is_blank = failure.reason.trim().is_empty();
+                let reason = if is_blank {
+                    "the agent gave no reason".into()
+                } else {
+                    failure.reason
+                };
+                self.end(state, Some(reason), now);
+            }
+        }
+    }
+
+    /// Gives the task its one permanent outcome, and calls off whatever it still waits for.
+    pub(super) fn end(&mut self, state: TaskState, reason: Option<String>, now: Timestamp) {
+        if self.is_terminal() {
+            return;
+        }
+        let mut lines: Vec<_> = reason.into_iter().collect();
+        for (path, intent) in self.journal.open_from(&Path::default()) {
+            if matches!(intent, Intent::Item { .. }) {
+                self.unsaved
+                    .items_closed
+                    .push(ItemId::of(self.head.id, &path));
+            }
+            let in_doubt = match intent {
+                Intent::Child { task, .. } => {
+                    self.unsaved.signals_sent.push((task, Signal::Cancel));
+                    continue;
+                }
+                Intent::Call {
+                    callee,
+                    effect: Some(effect),
+                    ..
+                } if !effect.is_repeatable() => callee,
+                Intent::Item {
+                    kind: ItemKind::UnknownOutcome,
+                    callee,
+                    ..
+                } => callee,
+                _ => continue,
+            };
+            lines.push(format!(
+                "Whether the call to {in_doubt} took effect is unknown."
+            ));
+        }
+        let text = lines.join("\n");
+        if self.origin.parent.is_some() {
+            let content = match state {
+                TaskState::Completed => event::result(&self.events),
+                _ => text.clone().into(),
+            };
+            let wrote = self.journal.wrote_from(&Path::default());
+            self.report(Report::Ended {
+                state,
+                content,
+                wrote,
+            });
+        }
+        self.shown = None;
+        let message = (!text.is_empty()).then(|| self.status_message(text));
+        self.set_status(state, message, None, now);
+    }
+}
+
+fn agent_message(message_id: String, content: Content) -> Message {
+    Message {
+        message_id,
+        role: Role::Agent,
+        parts: content.parts,
+        ..Message::default()
+    }
+}

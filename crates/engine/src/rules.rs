@@ -1,0 +1,137 @@
+//! What the gate decides before a call.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Context;
+
+/// What a call does to the world, which decides what may be repeated and what needs a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// It changes nothing.
+    Read,
+    /// Doing it twice is the same as doing it once.
+    Idempotent,
+    /// It changes something, so it is never repeated unasked.
+    Write,
+    /// It cannot be undone, so a person approves it first.
+    Irreversible,
+}
+
+impl Effect {
+    /// Whether a call may be made again when its outcome is not known.
+    pub fn is_repeatable(self) -> bool {
+        matches!(self, Self::Read | Self::Idempotent)
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Read => "read",
+            Self::Idempotent => "idempotent",
+            Self::Write => "write",
+            Self::Irreversible => "irreversible",
+        })
+    }
+}
+
+/// The rules for one callee.
+#[derive(Clone)]
+pub struct Rules {
+    /// What a call does.
+    pub effect: Effect,
+    /// Refuses the calls for which it holds.
+    pub deny: Option<Arc<dyn Condition>>,
+    /// When a person must approve.
+    pub approval: Approval,
+}
+
+/// When a person must approve a call.
+#[derive(Clone, Default)]
+pub enum Approval {
+    /// When it is irreversible.
+    #[default]
+    ByEffect,
+    /// Never.
+    Never,
+    /// Whatever the effect.
+    Required(ApprovalRule),
+}
+
+/// Who approves a call, and for how long they may.
+#[derive(Clone)]
+pub struct ApprovalRule {
+    /// The roles that may rule, besides the operator.
+    pub by: Vec<String>,
+    /// After this long, the approval counts as denied.
+    pub expires: Duration,
+    /// Waives the approval for the calls for which it holds.
+    pub unless: Option<Arc<dyn Condition>>,
+}
+
+impl Default for ApprovalRule {
+    fn default() -> Self {
+        Self {
+            by: Vec::new(),
+            expires: Duration::from_secs(7 * 24 * 60 * 60),
+            unless: None,
+        }
+    }
+}
+
+/// A test on a call, written by the operator.
+pub trait Condition: Send + Sync {
+    /// Whether it holds, or why that cannot be told.
+    fn holds(&self, facts: &Facts<'_>) -> Result<bool, String>;
+}
+
+/// What a [`Condition`] can see.
+pub struct Facts<'a> {
+    /// The arguments of the call.
+    pub arguments: &'a Value,
+    /// The task that makes it, with its caller.
+    pub task: &'a Context,
+}
+
+/// What the rules say about one call.
+pub(crate) enum Judgement {
+    Allow,
+    Deny(String),
+    Ask(ApprovalRule),
+}
+
+impl Rules {
+    /// The rules of a callee that has only an effect.
+    pub fn new(effect: Effect) -> Self {
+        Self {
+            effect,
+            deny: None,
+            approval: Approval::ByEffect,
+        }
+    }
+
+    /// A condition that cannot be evaluated counts against the call.
+    pub(crate) fn judge(&self, facts: &Facts<'_>) -> Judgement {
+        match self.deny.as_ref().map(|deny| deny.holds(facts)) {
+            Some(Ok(true)) => return Judgement::Deny("its `deny` rule forbids this call".into()),
+            Some(Err(error)) => return Judgement::Deny(format!("its `deny` rule failed: {error}")),
+            Some(Ok(false)) | None => {}
+        }
+        match &self.approval {
+            Approval::ByEffect if self.effect == Effect::Irreversible => {
+                Judgement::Ask(ApprovalRule::default())
+            }
+            Approval::ByEffect | Approval::Never => Judgement::Allow,
+            Approval::Required(rule) => match rule.unless.as_ref().map(|it| it.holds(facts)) {
+                Some(Ok(true)) => Judgement::Allow,
+                _ => Judgement::Ask(rule.clone()),
+            },
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What a driver can be asked.
+
+use crosstie_a2a::{Error, Message, Task};
+use tokio::sync::oneshot;
+
+use crate::engine::Claim;
+use crate::journal::Path;
+use crate::signal::Start;
+use crate::{Ruling, RulingError, TaskId};
+
+/// Every reply is sent only after the commit that makes it true.
+pub(crate) enum Command {
+    Create(Box<Start>, Delivery),
+    Message(Box<Message>, Delivery),
+    Cancel(oneshot::Sender<Result<Canceled, Error>>),
+    Rule(Path, Ruling, oneshot::Sender<Result<(), RulingError>>),
+    /// A signal waits in the store, or the task is due.
+    Wake,
+}
+
+/// How a message is to be remembered and answered.
+pub(crate) struct Delivery {
+    pub(crate) claim: Option<Claim>,
+    pub(crate) when: Reply,
+    pub(crate) reply: oneshot::Sender<Result<Accepted, Error>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reply {
+    /// With the task as the message left it.
+    AtOnce,
+    /// Once the task is in a settled state, or leaves memory before it is.
+    WhenSettled,
+}
+
+/// A task as of the event numbered `seq`.
+pub(crate) struct Accepted {
+    pub(crate) task: Task,
+    pub(crate) seq: u64,
+}
+
+pub(crate) struct Canceled {
+    pub(crate) task: Task,
+    /// Whether this command ended the task, or found it ended.
+    pub(crate) was_open: bool,
+    /// The children that may not have ended yet.
+    pub(crate) children: Vec<TaskId>,
+}
+
+impl Command {
+    pub(super) fn refuse(self, error: &Error) {
+        // A failed send means that the asker has gone, which changes nothing.
+        match self {
+            Self::Create(_, delivery) | Self::Message(_, delivery) => {
+                drop(delivery.reply.send(Err(error.clone())));
+            }
+            Self::Cancel(reply) => drop(reply.send(Err(error.clone()))),
+            Self::Rule(.., reply) => drop(reply.send(Err(error.clone().into()))),
+            Self::Wake => {}
+        }
+    }
+}

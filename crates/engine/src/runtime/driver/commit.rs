@@ -1,0 +1,72 @@
+//! Storing what a task has done, and then announcing it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crosstie_a2a::{Error, Timestamp};
+
+use super::Driver;
+use crate::runtime::Command;
+use crate::store::{Change, StoreError};
+
+const RETRY_EVERY: Duration = Duration::from_millis(250);
+
+impl Driver {
+    pub(super) async fn commit(&mut self, wake_at: Option<Timestamp>) -> Result<(), Error> {
+        let (after, change, committing, last, is_settled) = {
+            let mut state = self.run.state.lock();
+            let committing = std::mem::take(&mut state.committing);
+            let machine = &mut state.machine;
+            let after = machine.saved_seq();
+            let change = machine.take_change(wake_at);
+            (
+                after,
+                change,
+                committing,
+                machine.seq(),
+                machine.head.state.is_settled(),
+            )
+        };
+        if let Some(change) = change.map(Arc::new) {
+            self.store(&change).await?;
+            let (run, shared) = (&self.run, &self.run.shared);
+            shared.hub.publish(&change.head, || {
+                run.read(|machine| machine.events(after, last).collect())
+            });
+            for signals in change.signals_sent.chunk_by(|a, b| a.0 == b.0) {
+                shared.post(signals[0].0, Command::Wake);
+            }
+        }
+        for branch in committing {
+            // A branch that has stopped since no longer listens.
+            let _ = branch.send(());
+        }
+        self.askers.committed(&self.run, last, is_settled);
+        Ok(())
+    }
+
+    /// Everyone who waits hears of a failure at once. A change that carries a command is then
+    /// dropped, so that an error means that the command had no effect. Any other change is tried
+    /// until the store takes it, as it may hold the only record of a call's result.
+    async fn store(&mut self, change: &Arc<Change>) -> Result<(), Error> {
+        let shared = Arc::clone(&self.run.shared);
+        loop {
+            let Err(cause) = shared.store.commit(Arc::clone(change)).await else {
+                return Ok(());
+            };
+            let may_pass = matches!(cause, StoreError::Unavailable(_));
+            let error = Error::from(cause);
+            shared.hub.fail(self.run.id, &error);
+            if !may_pass || self.askers.has_unsaved_command() {
+                return Err(error);
+            }
+            self.askers.fail(&error);
+            tokio::time::sleep(RETRY_EVERY).await;
+            // A refused `Wake` loses nothing: its signal is still stored.
+            shared
+                .take_commands(self.run.id)
+                .into_iter()
+                .for_each(|command| command.refuse(&error));
+        }
+    }
+}

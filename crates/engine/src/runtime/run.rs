@@ -1,0 +1,175 @@
+//! What a task's driver and its agent share.
+
+use std::collections::BTreeMap;
+use std::future::Future;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use crosstie_a2a::{Message, Timestamp};
+use parking_lot::Mutex;
+
+use super::{Bell, Shared};
+use crate::journal::{Origin, Outcome, Path};
+use crate::machine::Machine;
+use crate::{Failure, TaskId};
+
+pub(crate) struct Run {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) id: TaskId,
+    pub(crate) context_id: String,
+    pub(crate) origin: Arc<Origin>,
+    pub(crate) message: Message,
+    bell: Arc<Bell>,
+    pub(super) state: Mutex<State>,
+}
+
+pub(super) struct State {
+    pub(super) machine: Machine,
+    /// The branches that wait for the entry at their place to end.
+    waiting: BTreeMap<Path, Waker>,
+    /// How many calls are under way. While there is one, the task must stay in memory.
+    pub(super) busy: usize,
+    /// The branches that wait for the next commit.
+    pub(super) committing: Vec<tokio::sync::oneshot::Sender<()>>,
+    /// Whether the driver is polling the agent, and so will see its changes without being rung.
+    pub(super) is_polled: bool,
+}
+
+impl State {
+    /// Wakes the branches whose entries have ended, and says whether any entry has.
+    pub(super) fn wake_ended(&mut self) -> bool {
+        let has_ended = !self.machine.ended.is_empty();
+        for path in self.machine.ended.drain(..) {
+            if !self.waiting.is_empty() {
+                self.waiting
+                    .range(path.and_beneath())
+                    .for_each(|(_, waker)| waker.wake_by_ref());
+            }
+        }
+        has_ended
+    }
+
+    /// Whether the agent can do nothing until a person, a child that waits, or a deadline acts.
+    pub(super) fn is_blocked(&self) -> bool {
+        self.busy == 0 && !self.waiting.is_empty() && !self.machine.journal.has_working_children()
+    }
+}
+
+impl Run {
+    pub(super) fn new(shared: Arc<Shared>, machine: Machine, bell: Arc<Bell>) -> Self {
+        Self {
+            shared,
+            id: machine.head.id,
+            context_id: machine.head.context_id.clone(),
+            origin: Arc::clone(&machine.origin),
+            message: machine.submission().0.clone(),
+            bell,
+            state: Mutex::new(State {
+                machine,
+                waiting: BTreeMap::new(),
+                busy: 0,
+                committing: Vec::new(),
+                is_polled: false,
+            }),
+        }
+    }
+
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Machine) -> T) -> T {
+        read(&self.state.lock().machine)
+    }
+
+    pub(crate) fn update<T>(&self, update: impl FnOnce(&mut Machine) -> T) -> T {
+        self.change(|state| update(&mut state.machine))
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        state.wake_ended();
+        if !state.is_polled {
+            self.bell.ring();
+        }
+        result
+    }
+
+    /// Ends an entry, and gives the outcome that stands, which may be an earlier one.
+    pub(crate) fn close(&self, path: &Path, outcome: Outcome, wrote: bool) -> Outcome {
+        self.update(|machine| {
+            let earlier = machine.journal.outcome(path).cloned();
+            machine.close(path, outcome.clone(), wrote, Timestamp::now());
+            earlier.unwrap_or(outcome)
+        })
+    }
+
+    /// Waits for the entry at `path` to end.
+    pub(crate) async fn outcome(&self, path: &Path) -> Outcome {
+        self.until(path, |machine| machine.journal.outcome(path).cloned())
+            .await
+    }
+
+    /// Runs `work`, which has no entry in the journal, unless a scope above `path` stops.
+    pub(crate) async fn unless_stopped<T>(
+        &self,
+        path: &Path,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
+        if self.read(|machine| machine.journal.is_stopped(path)) {
+            return Err(Failure::stopped());
+        }
+        tokio::select! {
+            biased;
+            result = work => Ok(result),
+            () = self.until(path, |machine| machine.journal.is_stopped(path).then_some(())) => {
+                Err(Failure::stopped())
+            }
+        }
+    }
+
+    async fn until<T>(&self, path: &Path, found: impl Fn(&Machine) -> Option<T>) -> T {
+        struct Waiting<'a>(&'a Run, &'a Path);
+
+        impl Drop for Waiting<'_> {
+            fn drop(&mut self) {
+                self.0.state.lock().waiting.remove(self.1);
+            }
+        }
+
+        let _waiting = Waiting(self, path);
+        std::future::poll_fn(|cx| {
+            let mut state = self.state.lock();
+            if let Some(found) = found(&state.machine) {
+                return Poll::Ready(found);
+            }
+            state.waiting.insert(path.clone(), cx.waker().clone());
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// Waits until everything that the task has done so far is on disk.
+    pub(crate) async fn committed(&self) {
+        let (done, committed) = tokio::sync::oneshot::channel();
+        self.change(|state| state.committing.push(done));
+        if committed.await.is_err() {
+            // The commit failed for good, and the driver is about to drop the agent.
+            std::future::pending().await
+        }
+    }
+
+    /// Keeps the task in memory for a call. While the server drains, no call is admitted.
+    pub(crate) async fn admit_call(&self) -> Busy<'_> {
+        if self.shared.is_draining() {
+            std::future::pending::<()>().await;
+        }
+        self.state.lock().busy += 1;
+        Busy(self)
+    }
+}
+
+pub(crate) struct Busy<'a>(&'a Run);
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        self.0.change(|state| state.busy -= 1);
+    }
+}

@@ -1,0 +1,30 @@
+//! Finds the tasks that have work to do and no driver: after a start, at a deadline, and after the
+//! store has been unavailable.
+
+use std::sync::Weak;
+use std::time::Duration;
+
+use crosstie_a2a::Timestamp;
+
+use super::driver::NEAR;
+use super::{Command, Shared};
+
+const EVERY: Duration = Duration::from_millis(500);
+
+/// Runs until the engine is dropped or drained.
+pub(crate) async fn sweep(shared: Weak<Shared>) {
+    while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_draining()) {
+        // The store reports its own failures, and the next round tries again.
+        if let Ok(due) = shared.store.due(Timestamp::now() + NEAR / 2).await {
+            let idle = due
+                .awake
+                .into_iter()
+                .filter(|id| !shared.live.contains_key(id) && !shared.stalled.contains(id));
+            for id in idle.chain(due.signalled) {
+                shared.post(id, Command::Wake);
+            }
+        }
+        drop(shared);
+        tokio::time::sleep(EVERY).await;
+    }
+}

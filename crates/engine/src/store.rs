@@ -1,0 +1,226 @@
+//! What the engine needs from a database.
+//!
+//! A task is a small [`Head`] that changes, and a log that only grows. The engine encodes
+//! everything in the log, so a store never looks inside it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use crosstie_a2a::{ErrorKind, TaskState, Timestamp};
+
+use crate::{ItemId, TaskId, View};
+
+/// A database of tasks.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Applies all of a change or none of it, and returns once that would survive power loss.
+    ///
+    /// It fails with [`StoreError::Conflict`] unless the stored version is the one before the
+    /// change's. That check fences off a writer that has lost the task to another.
+    async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError>;
+
+    /// Reads a task as of one commit.
+    async fn load(&self, id: TaskId, read: Read) -> Result<Option<Stored>, StoreError>;
+
+    /// Reads a page of tasks, newest status first.
+    async fn list(&self, query: Query) -> Result<Page, StoreError>;
+
+    /// The signals that wait for a task, oldest first.
+    async fn signals(&self, id: TaskId) -> Result<Vec<(SignalId, Vec<u8>)>, StoreError>;
+
+    /// The tasks that have work to do by this time.
+    async fn due(&self, by: Timestamp) -> Result<Due, StoreError>;
+
+    /// The unfinished tasks of every agent but these, with their agent.
+    async fn unfinished_except(
+        &self,
+        agents: Vec<String>,
+    ) -> Result<Vec<(TaskId, String)>, StoreError>;
+
+    /// The task that took a message with this key, at or after `since`.
+    async fn find_message(
+        &self,
+        key: MessageKey,
+        since: Timestamp,
+    ) -> Result<Option<TaskId>, StoreError>;
+
+    /// The open items of the inbox, oldest first.
+    async fn inbox(&self) -> Result<Vec<Vec<u8>>, StoreError>;
+
+    /// An item, whether open or not.
+    async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError>;
+
+    /// Keeps agent definitions under their ids. Those that are already there stay as they are.
+    async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError>;
+
+    /// The definition with this id.
+    async fn definition(&self, id: String) -> Result<Option<String>, StoreError>;
+}
+
+/// Why a store did not do what it was asked.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum StoreError {
+    /// The task has changed since it was read.
+    #[error("the task was changed by another writer")]
+    Conflict,
+    /// The database cannot be read or written now.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// What was stored cannot be understood.
+    #[error("the stored data is damaged: {0}")]
+    Damaged(String),
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// The cause goes to the log; it may name paths and hosts that callers should not learn.
+impl From<StoreError> for crosstie_a2a::Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Damaged(_) => {
+                tracing::error!("{error}");
+                Self::new(
+                    ErrorKind::Internal,
+                    "the stored task cannot be read; see the server's log",
+                )
+            }
+            StoreError::Conflict | StoreError::Unavailable(_) => Self::new(
+                ErrorKind::Unavailable,
+                "the server cannot use its store right now; try again with the same messageId",
+            ),
+        }
+    }
+}
+
+/// The part of a task that changes, and by which it is found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Head {
+    /// The task.
+    pub id: TaskId,
+    /// The id of its caller.
+    pub owner: String,
+    /// The name of its agent.
+    pub agent: String,
+    /// Its conversation.
+    pub context_id: String,
+    /// The task that delegated it.
+    pub parent: Option<TaskId>,
+    /// Its state.
+    pub state: TaskState,
+    /// When its status was last set.
+    pub updated_at: Timestamp,
+    /// How many commits it has had.
+    pub version: u64,
+    /// When it next has work to do unprompted: [`Head::RUNNING`], a deadline, or never.
+    pub wake_at: Option<Timestamp>,
+}
+
+impl Head {
+    /// The `wake_at` of a task whose agent should be running.
+    pub const RUNNING: Option<Timestamp> = Some(Timestamp::EPOCH);
+}
+
+/// What one commit adds to a task's log. Any of the three may be empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Segment {
+    /// The sequence number of the task's last event after this commit.
+    pub last_seq: u64,
+    /// Messages and statuses.
+    pub conversation: Vec<u8>,
+    /// Artifacts, apart so that a list need not read them.
+    pub artifacts: Vec<u8>,
+    /// The journal, which callers never see.
+    pub journal: Vec<u8>,
+}
+
+/// Everything that one commit changes.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The head after the commit. Version 1 creates the task.
+    pub head: Head,
+    /// What is added to the log.
+    pub segment: Segment,
+    /// The messages that the task took, and when.
+    pub messages: Vec<(MessageKey, Timestamp)>,
+    /// Signals for other tasks.
+    pub signals_sent: Vec<(TaskId, Vec<u8>)>,
+    /// The signals that the task has taken in.
+    pub signals_taken: Vec<SignalId>,
+    /// New items of the inbox.
+    pub items_opened: Vec<(ItemId, Vec<u8>)>,
+    /// Items that wait no longer. They may have been opened by this same change.
+    pub items_closed: Vec<ItemId>,
+}
+
+/// Stands for a caller, an agent, a message id and the message's content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MessageKey(pub [u8; 16]);
+
+/// Names a stored signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SignalId(pub i64);
+
+/// How much of a task's log to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    /// None of it.
+    Head,
+    /// Messages and statuses.
+    Conversation,
+    /// Messages, statuses and artifacts, of the segments that reach past this sequence number.
+    EventsAfter(u64),
+    /// All of it.
+    Everything,
+}
+
+/// A task as it was read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    /// Its head.
+    pub head: Head,
+    /// Its log, oldest first. What was not asked for is empty.
+    pub log: Vec<Segment>,
+}
+
+/// Which tasks to list.
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// Whose tasks, of which agent.
+    pub view: View,
+    /// Only those of this conversation.
+    pub context_id: Option<String>,
+    /// Only those in this state.
+    pub state: Option<TaskState>,
+    /// Only those whose status was set at or after this time.
+    pub since: Option<Timestamp>,
+    /// Only those that sort after this `updated_at` and id, which ended the page before.
+    pub after: Option<(Timestamp, TaskId)>,
+    /// The most tasks to return.
+    pub limit: usize,
+    /// How much of each to read.
+    pub read: Read,
+}
+
+/// A page of a list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Page {
+    /// The tasks, by `updated_at` and then id, both descending.
+    pub tasks: Vec<Stored>,
+    /// Whether more follow.
+    pub more: bool,
+    /// How many match, on all pages.
+    pub total: u64,
+}
+
+/// The tasks that have work to do.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Due {
+    /// Those whose `wake_at` has come.
+    pub awake: Vec<TaskId>,
+    /// Those for which a signal waits.
+    pub signalled: Vec<TaskId>,
+}
