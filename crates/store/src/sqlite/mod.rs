@@ -1,0 +1,219 @@
+//! SQLite in a data folder: one writer with group commit, and readers that never block it.
+
+mod list;
+mod messages;
+mod open;
+mod read;
+mod write;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+use async_trait::async_trait;
+use crosstie_a2a::Timestamp;
+use crosstie_engine::store::{
+    Change, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
+};
+use crosstie_engine::{ItemId, TaskId};
+pub use open::OpenError;
+use parking_lot::{Mutex, RwLock};
+use rusqlite::Connection;
+use tokio::sync::{Semaphore, oneshot};
+
+use self::messages::Filters;
+use self::writer::{Job, Writer};
+
+const READERS: usize = 8;
+
+/// The store of a single server.
+pub struct Sqlite {
+    path: PathBuf,
+    /// Before `jobs`, so that the writer is the last to close and can fold the WAL back in.
+    idle_readers: Arc<Mutex<Vec<Connection>>>,
+    reader_permits: Arc<Semaphore>,
+    /// Loaded by the first search for a message, which is when the window becomes known.
+    filters: Arc<RwLock<Option<Filters>>>,
+    jobs: mpsc::Sender<Job>,
+    /// After `jobs`: the thread ends when that is dropped.
+    _writer: JoinOnDrop,
+}
+
+struct JoinOnDrop(Option<JoinHandle<()>>);
+
+impl Drop for JoinOnDrop {
+    fn drop(&mut self) {
+        // A panic of the thread has been reported already.
+        drop(self.0.take().map(JoinHandle::join));
+    }
+}
+
+impl Sqlite {
+    /// Opens or creates the database in `folder`, which must exist, and keeps other servers out.
+    pub fn open(folder: &Path) -> Result<Self, OpenError> {
+        let filters = Arc::default();
+        let writer = Writer {
+            _lock: open::lock(folder)?,
+            connection: open::writer(folder)?,
+            filters: Arc::clone(&filters),
+            is_failing: false,
+        };
+        let (jobs, queue) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("store-writer".into());
+        let thread = thread
+            .spawn(move || writer.run(&queue))
+            .map_err(|error| open::unusable(folder, error))?;
+        Ok(Self {
+            path: open::database_path(folder),
+            idle_readers: Arc::default(),
+            reader_permits: Arc::new(Semaphore::new(READERS)),
+            filters,
+            jobs,
+            _writer: JoinOnDrop(Some(thread)),
+        })
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let permit = Arc::clone(&self.reader_permits)
+            .acquire_owned()
+            .await
+            .map_err(unavailable)?;
+        let idle = Arc::clone(&self.idle_readers);
+        let connection = idle.lock().pop().ok_or_else(|| self.path.clone());
+        let result = tokio::task::spawn_blocking(move || {
+            let connection = connection.or_else(|path| open::reader(&path))?;
+            let result = read(&connection);
+            idle.lock().push(connection);
+            drop(permit);
+            result
+        });
+        result.await.map_err(unavailable)?.map_err(|error| {
+            tracing::error!("the store cannot be read: {error}");
+            unavailable(error)
+        })
+    }
+
+    async fn submit(&self, job: impl FnOnce(writer::Reply) -> Job) -> Result<(), StoreError> {
+        let (reply, replied) = oneshot::channel();
+        self.jobs.send(job(reply)).map_err(unavailable)?;
+        replied.await.map_err(unavailable)?
+    }
+
+    async fn write_alone(
+        &self,
+        write: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
+    ) -> Result<(), StoreError> {
+        self.submit(|reply| {
+            Job::Alone(Box::new(|connection| {
+                drop(reply.send(write(connection).map_err(unavailable)))
+            }))
+        })
+        .await
+    }
+
+    /// On the writer's thread, so that no message can be stored while they are read.
+    async fn load_filters(&self, since: Timestamp) -> Result<(), StoreError> {
+        let filters = Arc::clone(&self.filters);
+        self.write_alone(move |connection| {
+            if filters.read().is_none() {
+                let loaded = Filters::load(connection, since)?;
+                *filters.write() = Some(loaded);
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn unavailable(cause: impl ToString) -> StoreError {
+    StoreError::Unavailable(cause.to_string())
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError> {
+        self.submit(|reply| Job::Commit(change, reply)).await
+    }
+
+    async fn load(&self, id: TaskId, read: Read) -> Result<Option<Stored>, StoreError> {
+        self.read(move |connection| read::load(connection, id, read))
+            .await
+    }
+
+    async fn list(&self, query: Query) -> Result<Page, StoreError> {
+        self.read(move |connection| list::list(connection, &query))
+            .await
+    }
+
+    async fn signals(&self, id: TaskId) -> Result<Vec<(SignalId, Vec<u8>)>, StoreError> {
+        let sql = "SELECT id, body FROM signals WHERE task = ? ORDER BY id";
+        self.read(move |connection| {
+            read::all(connection, sql, [id.as_bytes()], |row| {
+                Ok((SignalId(row.get(0)?), row.get(1)?))
+            })
+        })
+        .await
+    }
+
+    async fn due(&self, by: Timestamp) -> Result<Due, StoreError> {
+        self.read(move |connection| read::due(connection, by)).await
+    }
+
+    async fn unfinished_except(
+        &self,
+        agents: Vec<String>,
+    ) -> Result<Vec<(TaskId, String)>, StoreError> {
+        self.read(move |connection| list::unfinished_except(connection, &agents))
+            .await
+    }
+
+    async fn find_message(
+        &self,
+        key: MessageKey,
+        since: Timestamp,
+    ) -> Result<Option<TaskId>, StoreError> {
+        let candidates = loop {
+            let candidates = self
+                .filters
+                .read()
+                .as_ref()
+                .map(|filters| filters.candidates(key));
+            match candidates {
+                Some(candidates) => break candidates,
+                None => self.load_filters(since).await?,
+            }
+        };
+        if candidates.is_empty() {
+            return Ok(None);
+        }
+        self.read(move |connection| messages::find(connection, &candidates, key, since))
+            .await
+    }
+
+    async fn inbox(&self) -> Result<Vec<Vec<u8>>, StoreError> {
+        let sql = "SELECT body FROM items WHERE is_open ORDER BY arrival";
+        self.read(|connection| read::all(connection, sql, [], |row| row.get(0)))
+            .await
+    }
+
+    async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
+        let sql = "SELECT body FROM items WHERE id = ?";
+        self.read(|connection| Ok(read::all(connection, sql, [id.0], |row| row.get(0))?.pop()))
+            .await
+    }
+
+    async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError> {
+        self.write_alone(move |connection| write::put_definitions(connection, &definitions))
+            .await
+    }
+
+    async fn definition(&self, id: String) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT text FROM definitions WHERE id = ?";
+        self.read(|connection| Ok(read::all(connection, sql, [id], |row| row.get(0))?.pop()))
+            .await
+    }
+}

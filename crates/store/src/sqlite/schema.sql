@@ -1,0 +1,68 @@
+-- Times are microseconds since 1970. States are A2A's numbers.
+
+CREATE TABLE tasks (
+    id           BLOB PRIMARY KEY,
+    owner        TEXT NOT NULL,
+    agent        TEXT NOT NULL,
+    context_id   TEXT NOT NULL,
+    parent       BLOB,
+    state        INTEGER NOT NULL,
+    updated_at   INTEGER NOT NULL,
+    version      INTEGER NOT NULL,
+    wake_at      INTEGER,
+    last_segment INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- A list without a state merges the ranges of all states, which saves every commit an index.
+CREATE INDEX tasks_by_status ON tasks (owner, agent, state, updated_at);
+CREATE INDEX tasks_by_context ON tasks (context_id);
+CREATE INDEX tasks_by_wake ON tasks (wake_at) WHERE wake_at IS NOT NULL;
+
+-- The size of each range of tasks_by_status.
+CREATE TABLE task_counts (
+    owner TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    state INTEGER NOT NULL,
+    tasks INTEGER NOT NULL,
+    PRIMARY KEY (owner, agent, state)
+) WITHOUT ROWID;
+
+-- Each task's log is a chain that starts at tasks.last_segment. So this table needs no index and
+-- is only ever appended to. Columns are ordered so that the commonest reads can stop early.
+CREATE TABLE segments (
+    id           INTEGER PRIMARY KEY,
+    previous     INTEGER,
+    last_seq     INTEGER NOT NULL,
+    conversation BLOB NOT NULL,
+    artifacts    BLOB NOT NULL,
+    journal      BLOB NOT NULL
+);
+
+-- In order of arrival, and without an index on key: see messages.rs.
+CREATE TABLE messages (
+    id   INTEGER PRIMARY KEY,
+    key  BLOB NOT NULL,
+    task BLOB NOT NULL,
+    at   INTEGER NOT NULL
+);
+
+CREATE TABLE signals (
+    id   INTEGER PRIMARY KEY,
+    task BLOB NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX signals_by_task ON signals (task);
+
+CREATE TABLE items (
+    arrival INTEGER PRIMARY KEY,
+    id      TEXT NOT NULL UNIQUE,
+    task    BLOB NOT NULL,
+    is_open INTEGER NOT NULL,
+    body    BLOB NOT NULL
+);
+CREATE INDEX open_items ON items (arrival) WHERE is_open;
+
+CREATE TABLE definitions (
+    id   TEXT PRIMARY KEY,
+    text TEXT NOT NULL
+);

@@ -1,0 +1,178 @@
+//! Changes as SQL.
+
+use std::collections::HashMap;
+
+use crosstie_a2a::{TaskState, Timestamp};
+use crosstie_engine::store::{Change, Head, MessageKey, StoreError};
+use rusqlite::{CachedStatement, Connection, OptionalExtension};
+
+/// The changes of one transaction.
+pub(super) struct Batch<'a> {
+    connection: &'a Connection,
+    insert_task: CachedStatement<'a>,
+    insert_segment: CachedStatement<'a>,
+    insert_message: CachedStatement<'a>,
+    next_segment: i64,
+    /// By how much each count has grown. Tasks of one batch mostly share a row.
+    counts: HashMap<(&'a str, &'a str, TaskState), i64>,
+    messages: Vec<StoredMessage>,
+}
+
+/// The row, key and time of a message.
+pub(super) type StoredMessage = (i64, MessageKey, Timestamp);
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(connection: &'a Connection) -> rusqlite::Result<Self> {
+        let mut next_segment =
+            connection.prepare_cached("SELECT coalesce(max(id), 0) + 1 FROM segments")?;
+        Ok(Self {
+            connection,
+            insert_task: connection.prepare_cached(
+                "INSERT OR IGNORE INTO tasks (id, owner, agent, context_id, parent, state,
+                     updated_at, version, wake_at, last_segment)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+            )?,
+            insert_segment: connection.prepare_cached(
+                "INSERT INTO segments (id, previous, last_seq, conversation, artifacts, journal)
+                 VALUES (?, ?, ?, ?, ?, ?)",
+            )?,
+            insert_message: connection
+                .prepare_cached("INSERT INTO messages (key, task, at) VALUES (?, ?, ?)")?,
+            next_segment: next_segment.query_row([], |row| row.get(0))?,
+            counts: HashMap::new(),
+            messages: Vec::new(),
+        })
+    }
+
+    /// A conflict is found before anything is written, so it leaves the other changes alone.
+    pub(super) fn apply(&mut self, change: &'a Change) -> rusqlite::Result<Result<(), StoreError>> {
+        let Change { head, segment, .. } = change;
+        let previous = match head.version {
+            1 => self.create(head)?.then_some(None),
+            _ => self.update(head)?.map(Some),
+        };
+        let Some(previous) = previous else {
+            return Ok(Err(StoreError::Conflict));
+        };
+        self.count(head, head.state, 1);
+        self.insert_segment.execute((
+            self.next_segment,
+            previous,
+            segment.last_seq as i64,
+            &segment.conversation,
+            &segment.artifacts,
+            &segment.journal,
+        ))?;
+        self.next_segment += 1;
+        for (key, at) in &change.messages {
+            let row = self
+                .insert_message
+                .insert((key.0, head.id.as_bytes(), at.as_micros()))?;
+            self.messages.push((row, *key, *at));
+        }
+        for id in &change.signals_taken {
+            self.execute("DELETE FROM signals WHERE id = ?", [id.0])?;
+        }
+        for (task, body) in &change.signals_sent {
+            self.execute(
+                "INSERT INTO signals (task, body) VALUES (?, ?)",
+                (task.as_bytes(), body),
+            )?;
+        }
+        for (id, body) in &change.items_opened {
+            let item = (&id.0, head.id.as_bytes(), body);
+            self.execute(
+                "INSERT INTO items (id, task, is_open, body) VALUES (?, ?, TRUE, ?)",
+                item,
+            )?;
+        }
+        for id in &change.items_closed {
+            self.execute("UPDATE items SET is_open = FALSE WHERE id = ?", [&id.0])?;
+        }
+        Ok(Ok(()))
+    }
+
+    fn create(&mut self, head: &Head) -> rusqlite::Result<bool> {
+        let inserted = self.insert_task.execute((
+            head.id.as_bytes(),
+            &head.owner,
+            &head.agent,
+            &head.context_id,
+            head.parent.as_ref().map(|parent| parent.as_bytes()),
+            head.state as i64,
+            head.updated_at.as_micros(),
+            head.wake_at.map(Timestamp::as_micros),
+            self.next_segment,
+        ))?;
+        Ok(inserted == 1)
+    }
+
+    /// Gives the task's last segment, unless its stored version is not the one before.
+    fn update(&mut self, head: &'a Head) -> rusqlite::Result<Option<i64>> {
+        let (id, version) = (head.id.as_bytes(), head.version as i64);
+        let mut select = self
+            .connection
+            .prepare_cached("SELECT state, last_segment FROM tasks WHERE id = ? AND version = ?")?;
+        let before = select.query_row((id, version - 1), |row| {
+            Ok((super::read::state(row, 0)?, row.get(1)?))
+        });
+        let Some((state, last_segment)) = before.optional()? else {
+            return Ok(None);
+        };
+        self.count(head, state, -1);
+        self.execute(
+            "UPDATE tasks SET state = ?, updated_at = ?, version = ?, wake_at = ?, last_segment = ?
+             WHERE id = ?",
+            (
+                head.state as i64,
+                head.updated_at.as_micros(),
+                version,
+                head.wake_at.map(Timestamp::as_micros),
+                self.next_segment,
+                id,
+            ),
+        )?;
+        Ok(Some(last_segment))
+    }
+
+    fn count(&mut self, head: &'a Head, state: TaskState, growth: i64) {
+        *self
+            .counts
+            .entry((&head.owner, &head.agent, state))
+            .or_default() += growth;
+    }
+
+    fn execute(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<()> {
+        self.connection
+            .prepare_cached(sql)?
+            .execute(parameters)
+            .map(drop)
+    }
+
+    /// Writes the counts, and gives the messages that were stored.
+    pub(super) fn finish(self) -> rusqlite::Result<Vec<StoredMessage>> {
+        for ((owner, agent, state), growth) in
+            self.counts.iter().filter(|(_, growth)| **growth != 0)
+        {
+            self.execute(
+                "INSERT INTO task_counts (owner, agent, state, tasks) VALUES (?, ?, ?, ?)
+                 ON CONFLICT DO UPDATE SET tasks = tasks + excluded.tasks",
+                (owner, agent, *state as i64, growth),
+            )?;
+        }
+        Ok(self.messages)
+    }
+}
+
+pub(super) fn put_definitions(
+    connection: &Connection,
+    definitions: &[(String, String)],
+) -> rusqlite::Result<()> {
+    let transaction = connection.unchecked_transaction()?;
+    for (id, text) in definitions {
+        let mut insert = transaction
+            .prepare_cached("INSERT OR IGNORE INTO definitions (id, text) VALUES (?, ?)")?;
+        insert.execute((id, text))?;
+    }
+    transaction.commit()
+}

@@ -1,0 +1,107 @@
+//! The one thread that writes. Whatever arrives during one fsync shares the next.
+
+use std::fs::File;
+use std::sync::{Arc, mpsc};
+
+use crosstie_engine::store::{Change, StoreError};
+use parking_lot::RwLock;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+use tokio::sync::oneshot;
+
+use super::messages::Filters;
+use super::unavailable;
+use super::write::Batch;
+
+/// Bounds how long the first change of a batch waits for the last.
+const LARGEST_BATCH: usize = 1024;
+
+pub(super) type Reply = oneshot::Sender<Result<(), StoreError>>;
+
+pub(super) enum Job {
+    Commit(Arc<Change>, Reply),
+    /// Rare work that needs the connection to itself.
+    Alone(Box<dyn FnOnce(&Connection) + Send>),
+}
+
+pub(super) struct Writer {
+    pub(super) connection: Connection,
+    pub(super) filters: Arc<RwLock<Option<Filters>>>,
+    pub(super) is_failing: bool,
+    /// After `connection`, so that the folder is held until the database is closed.
+    pub(super) _lock: File,
+}
+
+impl Writer {
+    /// Runs until the store is dropped.
+    pub(super) fn run(mut self, jobs: &mpsc::Receiver<Job>) {
+        let (mut changes, mut replies) = (Vec::new(), Vec::new());
+        while let Ok(first) = jobs.recv() {
+            for job in std::iter::once(first)
+                .chain(jobs.try_iter())
+                .take(LARGEST_BATCH)
+            {
+                match job {
+                    Job::Commit(change, reply) => {
+                        changes.push(change);
+                        replies.push(reply);
+                    }
+                    Job::Alone(work) => work(&self.connection),
+                }
+            }
+            if changes.is_empty() {
+                continue;
+            }
+            let results = self.commit(&changes);
+            changes.clear();
+            for (reply, result) in replies.drain(..).zip(results) {
+                // A failed send means that the asker has gone, which changes nothing.
+                drop(reply.send(result));
+            }
+        }
+    }
+
+    fn commit(&mut self, changes: &[Arc<Change>]) -> Vec<Result<(), StoreError>> {
+        match self.transact(changes) {
+            Ok(results) => {
+                if std::mem::take(&mut self.is_failing) {
+                    tracing::info!("the store can be written again");
+                }
+                results
+            }
+            // One change that is too big for the disk must not take the others with it.
+            Err(error) if changes.len() > 1 && is_out_of_room(&error) => changes
+                .chunks(1)
+                .flat_map(|change| self.commit(change))
+                .collect(),
+            Err(error) => {
+                if !std::mem::replace(&mut self.is_failing, true) {
+                    tracing::error!("the store cannot be written: {error}");
+                }
+                vec![Err(unavailable(error)); changes.len()]
+            }
+        }
+    }
+
+    fn transact(&self, changes: &[Arc<Change>]) -> rusqlite::Result<Vec<Result<(), StoreError>>> {
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        let mut batch = Batch::new(&self.connection)?;
+        let results = changes
+            .iter()
+            .map(|change| batch.apply(change))
+            .collect::<Result<_, _>>()?;
+        let messages = batch.finish()?;
+        if let Some(filters) = &mut *self.filters.write() {
+            messages
+                .into_iter()
+                .for_each(|(row, key, at)| filters.add(row, key, at));
+        }
+        transaction.commit()?;
+        Ok(results)
+    }
+}
+
+fn is_out_of_room(error: &rusqlite::Error) -> bool {
+    use rusqlite::ErrorCode::{DiskFull, TooBig};
+    matches!(error.sqlite_error_code(), Some(DiskFull | TooBig))
+}
