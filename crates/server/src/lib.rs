@@ -1,1 +1,36 @@
-//! Crosstie's network interfaces.
+//! Crosstie's network interfaces, on one port.
+//!
+//! Each is a thin adapter that finds out who is calling and then calls the one
+//! [`Engine`](crosstie_engine::Engine).
+
+pub mod admin;
+mod body;
+mod card;
+mod jsonrpc;
+mod listen;
+mod local;
+mod reply;
+mod routes;
+mod sse;
+
+use std::time::Duration;
+
+pub use listen::serve;
+pub use local::is_local_host;
+pub use routes::router;
+use url::Url;
+
+/// How the interfaces behave.
+#[derive(Clone)]
+pub struct Options {
+    /// The address that cards advertise. Requests are served with and without its path.
+    pub public_url: Url,
+    /// How long a stream may be silent before it gets a comment.
+    pub keep_alive: Duration,
+    /// Opens the admin API.
+    pub operator_token: String,
+    /// The most bytes in a request's body.
+    pub request_body: usize,
+    /// How deep a request's JSON may nest.
+    pub json_depth: usize,
+}

@@ -33,6 +33,33 @@ impl Json {
     pub fn is_object(&self) -> bool {
         self.as_str().starts_with('{')
     }
+
+    /// Whether JSON text has more than `limit` arrays and objects inside each other. It needs no
+    /// memory and stops at the limit, so it can guard a parser.
+    pub fn nests_deeper_than(text: &[u8], limit: usize) -> bool {
+        // Counting is much faster than following strings, and settles most cases.
+        if text
+            .iter()
+            .filter(|byte| matches!(byte, b'[' | b'{'))
+            .count()
+            <= limit
+        {
+            return false;
+        }
+        let (mut depth, mut is_in_string) = (0_usize, false);
+        let mut bytes = text.iter();
+        while let Some(byte) = bytes.next() {
+            match (byte, is_in_string) {
+                (b'"', _) => is_in_string = !is_in_string,
+                (b'\\', true) => drop(bytes.next()),
+                (b'[' | b'{', false) if depth == limit => return true,
+                (b'[' | b'{', false) => depth += 1,
+                (b']' | b'}', false) => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+        false
+    }
 }
 
 impl From<&serde_json::Value> for Json {

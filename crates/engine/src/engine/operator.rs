@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::Engine;
 use crate::journal::{Closing, Intent, Opening, Path};
 use crate::machine::Machine;
-use crate::runtime::Command;
+use crate::runtime::{Command, Until};
 use crate::store::{Head, Read, StoreError};
-use crate::{Caller, Item, ItemId, Ruling, RulingError, TaskId, Verdict, View};
+use crate::{Caller, Item, ItemId, Ruling, RulingError, Subscription, TaskId, Verdict, View};
 
 /// One line of a list of tasks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -121,6 +121,17 @@ impl Engine {
             restarts: machine.journal.restarts,
             summary: machine.head.into(),
         })
+    }
+
+    /// Streams any task until it ends. A task that has ended gives only its snapshot.
+    pub async fn watch(&self, id: &str) -> Result<Subscription, Error> {
+        let id = self
+            .find(&View::everything(), id, Read::Head)
+            .await?
+            .head
+            .id;
+        let subscription = Subscription::attach(&self.shared, id, Until::Final);
+        Ok(subscription.starting_with(self.snapshot(id).await?))
     }
 
     /// What waits for a person, oldest first.
