@@ -1,4 +1,12 @@
 //! The kinds of agent, and the connections that they use.
 
+pub mod expr;
 pub mod mcp;
+mod origin;
+mod period;
+mod problem;
 pub mod process;
+pub mod rules;
+
+pub use period::{Period, PeriodError};
+pub use problem::{Focus, Place, Problem, nearest};

@@ -1,0 +1,81 @@
+//! The values that expressions read.
+
+use std::sync::Arc;
+
+use cel::ExecutionError;
+use cel::common::value::Val;
+use crosstie_a2a::Json;
+use crosstie_engine::Content;
+
+use super::tree::{self, Origin, Tree};
+use super::{Error, write};
+
+/// The input of a task, or the result of a step.
+#[derive(Debug)]
+pub(super) struct Outcome {
+    pub content: Content,
+    pub ending: Ending,
+    /// The results that make up the `.data` of a step with branches.
+    pub branches: Option<Arc<[Tree]>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Ending {
+    Done,
+    Failed(String),
+    Skipped,
+}
+
+/// The value of a variable.
+#[derive(Clone, Debug)]
+pub struct Datum(pub(super) Box<dyn Val>);
+
+impl Datum {
+    /// Any JSON value.
+    pub fn json(json: &Json) -> Result<Self, Error> {
+        Ok(Self(tree::from_json(json)?))
+    }
+
+    /// An input, or the result of a step that succeeded.
+    pub fn done(content: Content) -> Self {
+        Self::outcome(content, Ending::Done, None)
+    }
+
+    /// The result of a step that failed.
+    pub fn failed(reason: String) -> Self {
+        Self::outcome(Content::default(), Ending::Failed(reason), None)
+    }
+
+    /// The result of a step that did not run.
+    pub fn skipped() -> Self {
+        Self::outcome(Content::default(), Ending::Skipped, None)
+    }
+
+    /// The result of a step whose `.data` lists the results of its branches.
+    pub fn branches<'a>(results: impl IntoIterator<Item = &'a Self>) -> Self {
+        let results = results.into_iter();
+        let trees = results.filter_map(|result| result.0.downcast_ref::<Tree>().cloned());
+        Self::outcome(Content::default(), Ending::Done, Some(trees.collect()))
+    }
+
+    /// The value as the parts of a message or an artifact.
+    pub fn content(&self) -> Result<Content, Error> {
+        Ok(write::content(&*self.0)?)
+    }
+
+    /// Keeps what an expression yielded beyond its evaluation.
+    pub(super) fn keep(value: &dyn Val) -> Result<Self, ExecutionError> {
+        Ok(Self(match value.downcast_ref::<Tree>() {
+            Some(tree) => Box::new(tree.clone()),
+            None => tree::from_json(&write::json(value)?)?,
+        }))
+    }
+
+    fn outcome(content: Content, ending: Ending, branches: Option<Arc<[Tree]>>) -> Self {
+        Self(Box::new(Tree::new(Origin::Outcome(Outcome {
+            content,
+            ending,
+            branches,
+        }))))
+    }
+}
