@@ -1,15 +1,117 @@
 //! Where a server is.
 
 use std::fmt;
+use std::path::Path;
 
+use http::{HeaderName, HeaderValue};
 use url::Url;
 
 use super::http::Headers;
+use super::spec::{ServerSpec, TransportKind};
 use crate::process::Program;
+use crate::{Place, Problem};
+
+/// The protocol needs these for itself.
+const RESERVED_HEADERS: [&str; 6] = [
+    "accept",
+    "content-length",
+    "content-type",
+    "last-event-id",
+    "mcp-protocol-version",
+    "mcp-session-id",
+];
 
 pub(super) enum Endpoint {
     Stdio(Program),
     Http { url: Url, headers: Headers },
+}
+
+impl Endpoint {
+    pub(super) fn new(spec: &ServerSpec, base: &Path, place: &Place) -> Result<Self, Problem> {
+        if spec.kind == Some(TransportKind::Sse) {
+            let message = "the deprecated HTTP+SSE transport is not supported";
+            return Err(Problem::new(&place.key("type"), message)
+                .suggest("use the server's streamable HTTP address, which often ends in /mcp"));
+        }
+        match (&spec.command, &spec.url) {
+            (Some(command), None) => Self::stdio(command, spec, base, place),
+            (None, Some(url)) => Self::http(url, spec, place),
+            (Some(_), Some(_)) => {
+                let message = "a server has `command` or `url`, not both";
+                Err(Problem::new(&place.key("url"), message).at_key())
+            }
+            (None, None) => Err(Problem::new(place, "a server needs `command` or `url`").at_key()),
+        }
+    }
+
+    fn stdio(
+        command: &str,
+        spec: &ServerSpec,
+        base: &Path,
+        place: &Place,
+    ) -> Result<Self, Problem> {
+        let is_http = spec.kind.is_some_and(|kind| kind != TransportKind::Stdio);
+        let foreign = [("type", is_http), ("headers", !spec.headers.is_empty())];
+        refuse_foreign(&foreign, "command", place)?;
+        if command.trim().is_empty() {
+            return Err(Problem::new(&place.key("command"), "the command is empty"));
+        }
+        if command.contains(' ') && !base.join(command).exists() && !command.starts_with('/') {
+            let message = "`command` is one program, and no shell reads it";
+            return Err(Problem::new(&place.key("command"), message)
+                .suggest("put the words after the first in `args`"));
+        }
+        let program = Program::new(base, command, &spec.args);
+        Ok(Self::Stdio(program.env(&spec.env).cwd(spec.cwd.as_deref())))
+    }
+
+    fn http(url: &str, spec: &ServerSpec, place: &Place) -> Result<Self, Problem> {
+        let foreign = [
+            ("type", spec.kind == Some(TransportKind::Stdio)),
+            ("args", !spec.args.is_empty()),
+            ("env", !spec.env.is_empty()),
+            ("cwd", spec.cwd.is_some()),
+        ];
+        refuse_foreign(&foreign, "url", place)?;
+        let url = Url::parse(url).ok();
+        let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
+            return Err(
+                Problem::new(&place.key("url"), "this is not an HTTP address")
+                    .suggest("write one such as https://tools.example.com/mcp"),
+            );
+        };
+        let place = place.key("headers");
+        let headers = spec.headers.iter();
+        let headers = headers.map(|(name, value)| header(name, value, &place.key(name)));
+        Ok(Self::Http {
+            url,
+            headers: headers.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+/// Refuses the first key that is set although it belongs to the other transport.
+fn refuse_foreign(keys: &[(&str, bool)], chosen: &str, place: &Place) -> Result<(), Problem> {
+    match keys.iter().find(|(_, is_set)| *is_set) {
+        Some((key, _)) => {
+            let message = format!("this `{key}` does not go with `{chosen}`");
+            Err(Problem::new(&place.key(*key), message).at_key())
+        }
+        None => Ok(()),
+    }
+}
+
+fn header(name: &str, value: &str, place: &Place) -> Result<(HeaderName, HeaderValue), Problem> {
+    let name = HeaderName::try_from(name)
+        .map_err(|_| Problem::new(place, "this is not the name of a header").at_key())?;
+    if RESERVED_HEADERS.contains(&name.as_str()) {
+        let problem = Problem::new(place, "MCP sets this header itself").suggest("remove it");
+        return Err(problem.at_key());
+    }
+    let mut value = HeaderValue::try_from(value.trim())
+        .map_err(|_| Problem::new(place, "a header cannot hold a control character"))?;
+    value.set_sensitive(true);
+    Ok((name, value))
 }
 
 /// For the log: without arguments, password or query, where people put keys.

@@ -1,14 +1,111 @@
-//! The MCP client.
-#![allow(dead_code)]
+//! The MCP client: the servers of a configuration, as the engine's [`Toolbox`].
+//!
+//! A `Server` connects when it is first needed and again after it has died. A `Connection` sends
+//! each request exactly once, and knows whether one that failed had left.
 
+mod arguments;
+mod catalog;
 mod connection;
 mod endpoint;
 mod failure;
 mod flight;
 mod http;
+mod policy;
+mod result;
+mod server;
+mod spec;
 mod stdio;
+mod tool;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crosstie_engine::{Callee, Effect, Failure, Toolbox};
+use futures::future::join_all;
+use indexmap::IndexMap;
 
 pub use self::failure::ConnectError;
+use self::server::Server;
+pub use self::spec::{ServerSpec, TransportKind};
+use self::tool::Tool;
+use crate::{Place, Problem};
 
 /// The member of a call's `_meta` that is the same each time that one call is repeated.
 pub const IDEMPOTENCY_KEY: &str = "crosstie/idempotencyKey";
+
+/// The default limit on one reply, in bytes.
+pub const DEFAULT_REPLY_LIMIT: usize = 16 * 1024 * 1024;
+
+/// The MCP servers of one configuration.
+#[derive(Default)]
+pub struct Servers {
+    servers: IndexMap<String, Arc<Server>>,
+}
+
+/// What trying a server showed.
+#[derive(Debug)]
+pub struct Offer {
+    /// The revision of MCP that it speaks with us.
+    pub version: String,
+    /// Its tools, with their effects.
+    pub tools: Vec<(String, Effect)>,
+    /// The configuration's rules that match none of them.
+    pub problems: Vec<Problem>,
+}
+
+impl Servers {
+    /// Checks the `mcp` section of a configuration in the folder `base`. This starts nothing.
+    pub fn new(
+        specs: &IndexMap<String, ServerSpec>,
+        base: &Path,
+        reply_limit: usize,
+    ) -> Result<Self, Vec<Problem>> {
+        let mut problems = Vec::new();
+        let mut servers = IndexMap::new();
+        for (name, spec) in specs {
+            if let Some(server) = Server::new(name, spec, base, reply_limit, &mut problems) {
+                servers.insert(name.clone(), Arc::new(server));
+            }
+        }
+        if problems.is_empty() {
+            Ok(Self { servers })
+        } else {
+            Err(problems)
+        }
+    }
+
+    /// Connects to every server at once, and says of each what it offers or why it cannot be used.
+    pub async fn connect(&self) -> Vec<(String, Result<Offer, ConnectError>)> {
+        let offers = self.servers.iter().map(async |(name, server)| {
+            let offer = server.session().await.map(|session| Offer {
+                version: session.connection.version(),
+                tools: session.catalog.effects(),
+                problems: session.catalog.unmatched_rules().to_vec(),
+            });
+            (name.clone(), offer)
+        });
+        join_all(offers).await
+    }
+
+    /// Ends every connection and child process. Later calls fail without being sent.
+    pub async fn shutdown(&self) {
+        join_all(self.servers.values().map(|server| server.close())).await;
+    }
+}
+
+impl Toolbox for Servers {
+    fn find(&self, name: &str) -> Result<Arc<dyn Callee>, Failure> {
+        let Some((server, tool)) = name.split_once('.') else {
+            let reason = format!("`{name}` is not a tool's name; write SERVER.TOOL");
+            return Err(Failure::permanent(reason));
+        };
+        match self.servers.get(server) {
+            Some(server) => Ok(Arc::new(Tool::new(server.clone(), tool))),
+            None => {
+                let known = self.servers.keys().map(String::as_str);
+                let problem = Problem::unknown(&Place::default(), "MCP server", server, known);
+                Err(Failure::permanent(problem.to_string()))
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The tools that a server listed, each with its rules.
+
+use std::sync::Arc;
+
+use crosstie_engine::{Effect, Rules};
+use indexmap::IndexMap;
+use rmcp::model::Tool;
+use serde_json::Value;
+
+use super::arguments::Schema;
+use super::policy::Policy;
+use crate::{Place, Problem};
+
+/// In an output schema, fastmcp's mark that it put the real result under `result`.
+const WRAP_MARK: &str = "x-fastmcp-wrap-result";
+
+pub(super) struct Catalog {
+    tools: IndexMap<String, Entry>,
+    unmatched_rules: Vec<Problem>,
+}
+
+struct Entry {
+    rules: Arc<Rules>,
+    schema: Schema,
+    wraps_result: bool,
+}
+
+impl Catalog {
+    pub(super) fn new(listed: Vec<Tool>, policy: &Policy) -> Self {
+        let mut tools = IndexMap::new();
+        for tool in listed {
+            let mark = tool.output_schema.as_ref().and_then(|it| it.get(WRAP_MARK));
+            let entry = Entry {
+                rules: Arc::new(policy.rules_for(&tool)),
+                wraps_result: mark == Some(&Value::Bool(true)),
+                schema: Schema::new(tool.input_schema),
+            };
+            tools.entry(tool.name.into_owned()).or_insert(entry);
+        }
+        let names: Vec<_> = tools.keys().map(String::as_str).collect();
+        Self {
+            unmatched_rules: policy.unmatched(&names),
+            tools,
+        }
+    }
+
+    /// The rules for a call, or why it cannot be made.
+    pub(super) fn admit(&self, tool: &str, arguments: &Value) -> Result<Arc<Rules>, String> {
+        let Some(entry) = self.tools.get(tool) else {
+            let known = self.tools.keys().map(String::as_str);
+            return Err(Problem::unknown(&Place::default(), "tool", tool, known).to_string());
+        };
+        // The rule may be a guard with a typo, and meant for this very tool.
+        if let Some(problem) = self.unmatched_rules.first()
+            && entry.rules.effect != Effect::Read
+        {
+            return Err(format!(
+                "only `read` tools run until this rule is mended: {problem}"
+            ));
+        }
+        entry.schema.check(tool, arguments)?;
+        Ok(entry.rules.clone())
+    }
+
+    pub(super) fn wraps_result(&self, tool: &str) -> bool {
+        self.tools.get(tool).is_some_and(|entry| entry.wraps_result)
+    }
+
+    pub(super) fn effects(&self) -> Vec<(String, Effect)> {
+        let tools = self.tools.iter();
+        tools
+            .map(|(name, entry)| (name.clone(), entry.rules.effect))
+            .collect()
+    }
+
+    pub(super) fn unmatched_rules(&self) -> &[Problem] {
+        &self.unmatched_rules
+    }
+}

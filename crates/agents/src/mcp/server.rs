@@ -1,0 +1,184 @@
+//! One configured server, and its connection over time.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::{BoxFuture, FutureExt, Shared};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::catalog::Catalog;
+use super::connection::Connection;
+use super::endpoint::Endpoint;
+use super::failure::ConnectError;
+use super::policy::Policy;
+use super::spec::ServerSpec;
+use crate::{Place, Problem};
+
+/// Long enough for a launcher such as `npx` to download the server first.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Calls that keep failing their checks have the tools listed again no more often than this.
+const RELIST_AFTER: Duration = Duration::from_secs(1);
+
+type Opened = Result<Arc<Session>, ConnectError>;
+
+pub(super) struct Server {
+    pub(super) name: String,
+    endpoint: Endpoint,
+    policy: Policy,
+    reply_limit: usize,
+    link: Mutex<Link>,
+    closed: CancellationToken,
+}
+
+enum Link {
+    Down,
+    /// Every caller waits for this one attempt, which goes on if they give up.
+    Opening(Shared<BoxFuture<'static, Opened>>),
+    Up(Arc<Session>),
+}
+
+/// A connection, and the tools that were listed on it.
+pub(super) struct Session {
+    pub(super) connection: Arc<Connection>,
+    pub(super) catalog: Catalog,
+    listed_at: Instant,
+}
+
+impl Session {
+    /// Has the tools listed again before the next call, unless they just were. Says which.
+    pub(super) fn doubt_catalog(&self) -> bool {
+        let is_old = self.listed_at.elapsed() >= RELIST_AFTER;
+        if is_old {
+            self.connection.signals().set_tools_changed(true);
+        }
+        is_old
+    }
+
+    fn is_current(&self) -> bool {
+        let signals = self.connection.signals();
+        !signals.is_broken() && !signals.tools_changed()
+    }
+}
+
+impl Server {
+    pub(super) fn new(
+        name: &str,
+        spec: &ServerSpec,
+        base: &Path,
+        reply_limit: usize,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Self> {
+        let place = Place::default().key("mcp").key(name);
+        if name.is_empty() || name.contains('.') {
+            let message = "a server's name cannot be empty or hold a dot";
+            let problem = Problem::new(&place, message).at_key();
+            problems.push(problem.suggest("the dot in SERVER.TOOL ends the server's name"));
+        }
+        let endpoint = Endpoint::new(spec, base, &place).map_err(|problem| problems.push(problem));
+        let policy = Policy::new(spec, &place, problems);
+        Some(Self {
+            name: name.to_owned(),
+            endpoint: endpoint.ok()?,
+            policy,
+            reply_limit,
+            link: Mutex::new(Link::Down),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    /// The current session, opened now if there is none.
+    pub(super) async fn session(self: &Arc<Self>) -> Opened {
+        let opening = {
+            let mut link = self.link.lock();
+            let opening = match &*link {
+                Link::Up(session) if session.is_current() => return Ok(session.clone()),
+                Link::Up(session) => self.start_opening(Some(session.connection.clone())),
+                Link::Down => self.start_opening(None),
+                Link::Opening(opening) => opening.clone(),
+            };
+            *link = Link::Opening(opening.clone());
+            opening
+        };
+        opening.await
+    }
+
+    fn start_opening(
+        self: &Arc<Self>,
+        old: Option<Arc<Connection>>,
+    ) -> Shared<BoxFuture<'static, Opened>> {
+        let server = self.clone();
+        let stopping = || ConnectError::new("Crosstie is shutting down");
+        let task = tokio::spawn(async move {
+            let opened = server.closed.run_until_cancelled(server.open_logged(old));
+            let opened = opened.await.unwrap_or_else(|| Err(stopping()));
+            *server.link.lock() = opened.clone().map_or(Link::Down, Link::Up);
+            opened
+        });
+        task.map(move |opened| opened.unwrap_or_else(|_| Err(stopping())))
+            .boxed()
+            .shared()
+    }
+
+    async fn open_logged(&self, old: Option<Arc<Connection>>) -> Opened {
+        let opened = tokio::time::timeout(OPEN_TIMEOUT, self.open(old)).await;
+        let opened = opened.unwrap_or_else(|_| {
+            let limit = humantime::format_duration(OPEN_TIMEOUT);
+            Err(ConnectError::new(format!(
+                "it was not ready within {limit}"
+            )))
+        });
+        match &opened {
+            Ok(session) => {
+                let version = session.connection.version();
+                tracing::debug!(server = self.name, version, "the MCP server is ready");
+                for problem in session.catalog.unmatched_rules() {
+                    tracing::error!("{problem}");
+                }
+            }
+            Err(error) => self.log(error),
+        }
+        opened
+    }
+
+    async fn open(&self, old: Option<Arc<Connection>>) -> Opened {
+        if let Some(connection) = old.filter(|old| !old.signals().is_broken())
+            && let Ok(session) = self.list(connection).await
+        {
+            return Ok(session);
+        }
+        let connection = Connection::open(&self.name, &self.endpoint, self.reply_limit).await?;
+        self.list(Arc::new(connection)).await
+    }
+
+    async fn list(&self, connection: Arc<Connection>) -> Opened {
+        connection.signals().set_tools_changed(false);
+        let tools = connection.list_tools().await?;
+        Ok(Arc::new(Session {
+            connection,
+            catalog: Catalog::new(tools, &self.policy),
+            listed_at: Instant::now(),
+        }))
+    }
+
+    /// Tells the operator what callers are not told: where the server is, and the whole cause.
+    pub(super) fn log(&self, error: &ConnectError) {
+        let (at, error) = (&self.endpoint, error.for_operator());
+        tracing::warn!(server = self.name, %at, error, "the MCP server failed");
+    }
+
+    pub(super) async fn close(&self) {
+        self.closed.cancel();
+        let link = std::mem::replace(&mut *self.link.lock(), Link::Down);
+        let session = match link {
+            Link::Up(session) => Some(session),
+            Link::Opening(opening) => opening.await.ok(),
+            Link::Down => None,
+        };
+        if let Some(session) = session {
+            session.connection.close().await;
+        }
+    }
+}
