@@ -3,6 +3,7 @@
 //! The types serialize to the protocol's JSON without passing through protobuf, so numbers keep
 //! their digits.
 
+pub mod client;
 mod error;
 pub mod jsonrpc;
 mod types;

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::protojson::{self, is_false, object, or_default};
-use super::{Json, Message, Part, Timestamp};
+use super::{Json, Message, Part, Role, Timestamp};
 
 /// A unit of work, and what has come of it so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,15 @@ pub struct Task {
 }
 
 impl Task {
+    /// A message from the caller to this task. It names the context too, as some servers need.
+    pub fn answer(&self, parts: Vec<Part>) -> Message {
+        Message {
+            task_id: self.id.clone(),
+            context_id: self.context_id.clone(),
+            ..Message::new(Role::User, parts)
+        }
+    }
+
     /// Keeps only the latest `length` messages of the history; all of them for `None`.
     pub fn limit_history(&mut self, length: Option<usize>) {
         if let Some(length) = length {

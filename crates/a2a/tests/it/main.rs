@@ -1,0 +1,7 @@
+//! The client against servers that misbehave on cue, over real sockets.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod discovery;
+mod errors;
+mod following;
+mod stub;
