@@ -1,4 +1,6 @@
 //! End-to-end tests, on the built binary and real MCP servers.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+#[allow(dead_code, unused_imports)]
+mod harness;
 mod tools;
