@@ -6,6 +6,8 @@ mod message;
 mod operations;
 mod protojson;
 mod task;
+#[cfg(test)]
+mod tests;
 mod timestamp;
 
 pub use card::*;

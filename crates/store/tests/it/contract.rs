@@ -1,0 +1,245 @@
+//! What every store must do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crosstie_a2a::{TaskState, Timestamp};
+use crosstie_engine::store::{Change, Head, MessageKey, Query, Read, Segment, Store, StoreError};
+use crosstie_engine::{ItemId, TaskId, View};
+use crosstie_store::Sqlite;
+use futures::future::try_join_all;
+
+fn store() -> (tempfile::TempDir, Sqlite) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Sqlite::open(folder.as_ref()).unwrap();
+    (folder, store)
+}
+
+fn new_task() -> Change {
+    Change {
+        head: Head {
+            id: TaskId::generate(),
+            owner: "ana".into(),
+            agent: "echo".into(),
+            context_id: "context".into(),
+            parent: None,
+            state: TaskState::Working,
+            updated_at: Timestamp::now(),
+            version: 1,
+            wake_at: None,
+        },
+        segment: segment(1),
+        messages: Vec::new(),
+        signals_sent: Vec::new(),
+        signals_taken: Vec::new(),
+        items_opened: Vec::new(),
+        items_closed: Vec::new(),
+    }
+}
+
+fn segment(last_seq: u64) -> Segment {
+    Segment {
+        last_seq,
+        conversation: format!("c{last_seq}").into(),
+        artifacts: format!("a{last_seq}").into(),
+        journal: format!("j{last_seq}").into(),
+    }
+}
+
+fn after(before: &Change) -> Change {
+    let version = before.head.version + 1;
+    Change {
+        head: Head {
+            version,
+            ..before.head.clone()
+        },
+        segment: segment(version),
+        ..new_task()
+    }
+}
+
+async fn commit(store: &impl Store, change: &Change) -> Result<(), StoreError> {
+    store.commit(Arc::new(change.clone())).await
+}
+
+#[tokio::test]
+async fn a_log_is_read_back_in_order_and_in_part() {
+    let (_folder, store) = store();
+    let first = new_task();
+    let (second, id) = (after(&first), first.head.id);
+    let third = after(&second);
+    for change in [&first, &new_task(), &second, &third] {
+        commit(&store, change).await.unwrap();
+    }
+    let load = async |read| store.load(id, read).await.unwrap().unwrap();
+    assert_eq!(load(Read::Head).await.head, third.head);
+    assert_eq!(load(Read::Everything).await.log, [1, 2, 3].map(segment));
+    let events = |seq| Segment {
+        journal: Vec::new(),
+        ..segment(seq)
+    };
+    assert_eq!(load(Read::EventsAfter(1)).await.log, [2, 3].map(events));
+    let conversation = |seq| Segment {
+        artifacts: Vec::new(),
+        ..events(seq)
+    };
+    assert_eq!(
+        load(Read::Conversation).await.log,
+        [1, 2, 3].map(conversation)
+    );
+    assert_eq!(store.load(TaskId::generate(), Read::Head).await, Ok(None));
+}
+
+#[tokio::test]
+async fn a_stale_writer_changes_nothing_and_harms_nobody() {
+    let (_folder, store) = store();
+    let first = new_task();
+    let second = after(&first);
+    let mut stale = after(&first);
+    stale.signals_sent.push((first.head.id, b"signal".into()));
+    stale
+        .items_opened
+        .push((ItemId("a".into()), b"item".into()));
+    let other = new_task();
+    let changes = [&first, &first, &second, &stale, &other];
+    let results = futures::future::join_all(changes.map(|change| commit(&store, change))).await;
+    let conflict = || Err(StoreError::Conflict);
+    assert_eq!(results, [Ok(()), conflict(), Ok(()), conflict(), Ok(())]);
+    assert_eq!(store.signals(first.head.id).await, Ok(Vec::new()));
+    assert_eq!(store.inbox().await, Ok(Vec::new()));
+}
+
+#[tokio::test]
+async fn signals_items_and_deadlines_wait_until_they_are_taken() {
+    let (_folder, store) = store();
+    let mut first = new_task();
+    let (id, item, now) = (first.head.id, ItemId("a".into()), Timestamp::now());
+    first.head.wake_at = Some(now);
+    first.signals_sent = vec![(id, b"1".into()), (id, b"2".into())];
+    first.items_opened.push((item.clone(), b"item".into()));
+    commit(&store, &first).await.unwrap();
+    assert_eq!(
+        store.due(now - Duration::from_secs(1)).await.unwrap().awake,
+        []
+    );
+    let due = store.due(now).await.unwrap();
+    assert_eq!((due.awake, due.signalled), (vec![id], vec![id]));
+    assert_eq!(store.inbox().await.unwrap(), [b"item"]);
+    assert_eq!(
+        store.unfinished_except(vec![]).await.unwrap(),
+        [(id, "echo".into())]
+    );
+    assert_eq!(
+        store.unfinished_except(vec!["echo".into()]).await.unwrap(),
+        []
+    );
+
+    let signals = store.signals(id).await.unwrap();
+    let mut second = after(&first);
+    second.head.wake_at = None;
+    second.signals_taken.push(signals[0].0);
+    second.items_closed.push(item.clone());
+    commit(&store, &second).await.unwrap();
+    assert_eq!(
+        store.signals(id).await.unwrap(),
+        [(signals[1].0, b"2".into())]
+    );
+    assert_eq!(store.due(now).await.unwrap().awake, []);
+    assert_eq!(store.inbox().await, Ok(Vec::new()));
+    assert_eq!(store.item(item).await, Ok(Some(b"item".into())));
+}
+
+#[tokio::test]
+async fn every_message_in_the_window_is_found_also_after_a_restart() {
+    let (folder, store) = store();
+    let key = |n: u32| {
+        MessageKey(
+            u128::from(n)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
+                .to_be_bytes(),
+        )
+    };
+    let now = Timestamp::now();
+    let since = now - Duration::from_secs(60);
+    assert_eq!(store.find_message(key(1), since).await, Ok(None));
+    let (mut old, mut new) = (new_task(), new_task());
+    old.messages = (0..20_000)
+        .map(|n| (key(n), since - Duration::from_secs(1)))
+        .collect();
+    new.messages = (20_000..60_000).map(|n| (key(n), now)).collect();
+    commit(&store, &old).await.unwrap();
+    commit(&store, &new).await.unwrap();
+    let check = async |store: Sqlite| {
+        for n in (0..70_000).step_by(1999) {
+            let expected = (20_000..60_000).contains(&n).then_some(new.head.id);
+            assert_eq!(store.find_message(key(n), since).await, Ok(expected), "{n}");
+        }
+    };
+    check(store).await;
+    check(Sqlite::open(folder.as_ref()).unwrap()).await;
+}
+
+#[tokio::test]
+async fn every_list_is_what_a_scan_would_give() {
+    let (_folder, store) = store();
+    let states = [
+        TaskState::Working,
+        TaskState::Completed,
+        TaskState::InputRequired,
+    ];
+    let mut heads = Vec::new();
+    let tasks = (0..120).map(|n: usize| {
+        let mut first = new_task();
+        first.head.owner = ["ana", "bo"][n % 2].into();
+        first.head.agent = ["echo", "pay"][n / 2 % 2].into();
+        first.head.context_id = format!("c{}", n % 5);
+        let mut second = after(&first);
+        second.head.state = states[n % 3];
+        // Many share a time, so that pages end in the middle of a tie.
+        second.head.updated_at = Timestamp::from_micros((n * 7 % 13) as i64);
+        heads.push(second.head.clone());
+        let store = &store;
+        async move {
+            commit(store, &first)
+                .await
+                .and(commit(store, &second).await)
+        }
+    });
+    try_join_all(tasks).await.unwrap();
+    heads.sort_by_key(|head| std::cmp::Reverse((head.updated_at, head.id)));
+
+    for filters in 0..32 {
+        let has = |bit: u32| filters >> bit & 1 == 1;
+        let mut query = Query {
+            view: View {
+                owner: has(0).then(|| "ana".into()),
+                agent: has(1).then(|| "pay".into()),
+            },
+            context_id: has(2).then(|| "c1".into()),
+            state: has(3).then_some(TaskState::Completed),
+            since: has(4).then(|| Timestamp::from_micros(5)),
+            after: None,
+            limit: 4,
+            read: Read::Head,
+        };
+        let mut expected = heads.clone();
+        expected.retain(|head| {
+            (!has(0) || head.owner == "ana")
+                && (!has(1) || head.agent == "pay")
+                && (!has(2) || head.context_id == "c1")
+                && (!has(3) || head.state == TaskState::Completed)
+                && Some(head.updated_at) >= query.since
+        });
+        let mut listed = Vec::new();
+        loop {
+            let page = store.list(query.clone()).await.unwrap();
+            assert_eq!(page.total, expected.len() as u64, "{query:?}");
+            listed.extend(page.tasks.into_iter().map(|stored| stored.head));
+            if !page.more {
+                break;
+            }
+            query.after = listed.last().map(|head| (head.updated_at, head.id));
+        }
+        assert_eq!(listed, expected, "{query:?}");
+    }
+}

@@ -1,0 +1,6 @@
+//! The store's contract, and the engine on top of it.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod contract;
+mod folder;
+mod replay;

@@ -1,0 +1,282 @@
+//! One tree of tasks, with a crash at each of its commits in turn.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use crosstie_a2a::{
+    GetTaskRequest, Message, Part, Role, SendMessageConfiguration, SendMessageRequest,
+    SendMessageResponse, Task, TaskState, Timestamp,
+};
+use crosstie_engine::store::{
+    Change, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
+};
+use crosstie_engine::{
+    Agent, Call, CallError, Callee, Caller, Chunk, Content, Context, Effect, Engine, Failure,
+    ItemId, ItemKind, Registration, Rules, Setup, TaskId, Toolbox, Verdict, View,
+};
+use crosstie_store::Sqlite;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+struct Boss;
+
+#[async_trait]
+impl Agent for Boss {
+    async fn run(&self, task: Context) -> Result<Content, Failure> {
+        task.artifact("log", "a".into(), Chunk::First);
+        task.tool("write", json!("record"), None).await?;
+        task.artifact("log", "b".into(), Chunk::Next);
+        let results = task.all(vec!["laptop", "desk"], 2, |task, job| {
+            task.delegate("clerk", job.into())
+        });
+        let results: Vec<_> = results.await?.iter().map(Content::text).collect();
+        task.artifact("log", "c".into(), Chunk::Last);
+        Ok(results.join(" and ").into())
+    }
+}
+
+struct Clerk;
+
+#[async_trait]
+impl Agent for Clerk {
+    async fn run(&self, task: Context) -> Result<Content, Failure> {
+        let job = task.input().text();
+        task.status("looking");
+        task.tool("read", json!("stock"), None).await?;
+        let detail = task.ask(job.as_str().into()).await?.text();
+        task.tool("irreversible", json!(job), None).await?;
+        task.artifact("answer", format!("{job} ").into(), Chunk::Next);
+        task.artifact("answer", detail.into(), Chunk::Last);
+        Ok(Content::default())
+    }
+}
+
+/// The effects that have really happened.
+#[derive(Clone, Default)]
+struct Ledger(Arc<Mutex<Vec<Value>>>);
+
+struct Tool(Ledger, Effect);
+
+impl Toolbox for Ledger {
+    fn find(&self, name: &str) -> Result<Arc<dyn Callee>, Failure> {
+        Ok(Arc::new(Tool(
+            self.clone(),
+            serde_json::from_value(name.into()).unwrap(),
+        )))
+    }
+}
+
+#[async_trait]
+impl Callee for Tool {
+    async fn prepare(&self, _: &Value) -> Result<Arc<Rules>, Failure> {
+        Ok(Arc::new(Rules::new(self.1)))
+    }
+
+    async fn call(&self, call: Call) -> Result<Content, CallError> {
+        if self.1 != Effect::Read {
+            self.0.0.lock().push(call.arguments);
+        }
+        Ok("done".into())
+    }
+}
+
+/// Stops dead at a chosen point: each commit has one before it and one after it.
+struct Doomed {
+    store: Sqlite,
+    points_left: AtomicUsize,
+    crashed: Notify,
+}
+
+impl Doomed {
+    async fn point(&self) {
+        let left = self
+            .points_left
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| {
+                left.checked_sub(1)
+            });
+        if left.is_err() {
+            self.crashed.notify_one();
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+#[async_trait]
+impl Store for Doomed {
+    async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError> {
+        self.point().await;
+        self.store.commit(change).await?;
+        self.point().await;
+        Ok(())
+    }
+    async fn load(&self, id: TaskId, read: Read) -> Result<Option<Stored>, StoreError> {
+        self.store.load(id, read).await
+    }
+    async fn list(&self, query: Query) -> Result<Page, StoreError> {
+        self.store.list(query).await
+    }
+    async fn signals(&self, id: TaskId) -> Result<Vec<(SignalId, Vec<u8>)>, StoreError> {
+        self.store.signals(id).await
+    }
+    async fn due(&self, by: Timestamp) -> Result<Due, StoreError> {
+        self.store.due(by).await
+    }
+    async fn unfinished_except(
+        &self,
+        agents: Vec<String>,
+    ) -> Result<Vec<(TaskId, String)>, StoreError> {
+        self.store.unfinished_except(agents).await
+    }
+    async fn find_message(
+        &self,
+        key: MessageKey,
+        since: Timestamp,
+    ) -> Result<Option<TaskId>, StoreError> {
+        self.store.find_message(key, since).await
+    }
+    async fn inbox(&self) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.store.inbox().await
+    }
+    async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
+        self.store.item(id).await
+    }
+    async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError> {
+        self.store.put_definitions(definitions).await
+    }
+    async fn definition(&self, id: String) -> Result<Option<String>, StoreError> {
+        self.store.definition(id).await
+    }
+}
+
+async fn send(engine: &Engine, id: &str, task_id: &str, text: &str) -> Option<Task> {
+    let request = SendMessageRequest {
+        message: Some(Message {
+            message_id: id.into(),
+            task_id: task_id.into(),
+            ..Message::new(Role::User, vec![Part::text(text)])
+        }),
+        configuration: Some(SendMessageConfiguration {
+            return_immediately: true,
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    match engine.send(&Caller::local(), "boss", request).await.ok()? {
+        SendMessageResponse::Task(task) => Some(task),
+        SendMessageResponse::Message(_) => None,
+    }
+}
+
+/// Plays the caller, who repeats messages after a crash, and the operator, who checks the ledger.
+async fn play(engine: &Engine, ledger: &Ledger) -> Task {
+    let id = send(engine, "first", "", "go").await.unwrap().id;
+    loop {
+        let request = GetTaskRequest {
+            id: id.clone(),
+            ..Default::default()
+        };
+        let task = engine.get(&View::everything(), request).await.unwrap();
+        match (task.status.state, &task.status.message) {
+            (state, _) if state.is_terminal() => return task,
+            (TaskState::InputRequired, Some(question)) => {
+                send(
+                    engine,
+                    &question.message_id,
+                    &id,
+                    &question.text().to_uppercase(),
+                )
+                .await;
+            }
+            _ => tokio::time::sleep(Duration::from_millis(1)).await,
+        }
+        for item in engine.inbox().await.unwrap() {
+            let has_happened = ledger.0.lock().contains(&item.arguments.parse().unwrap());
+            let verdict = match item.kind {
+                ItemKind::Approval => Verdict::Approve,
+                ItemKind::UnknownOutcome if has_happened => Verdict::Settle(json!({}).into()),
+                ItemKind::UnknownOutcome => Verdict::Retry,
+            };
+            engine
+                .rule(&Caller::operator(), item.id, verdict, None)
+                .await
+                .unwrap();
+        }
+    }
+}
+
+/// One life of a server. Dropping its runtime is the crash.
+fn live(folder: &std::path::Path, ledger: &Ledger, points: usize) -> Option<Task> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    runtime.block_on(async {
+        let store = Arc::new(Doomed {
+            store: Sqlite::open(folder).unwrap(),
+            points_left: points.into(),
+            crashed: Notify::new(),
+        });
+        let register = |name: &str, agent| Registration {
+            name: name.into(),
+            card: Default::default(),
+            private: false,
+            definition: None,
+            agent,
+        };
+        let setup = Setup {
+            store: store.clone(),
+            agents: vec![
+                register("boss", Arc::new(Boss)),
+                register("clerk", Arc::new(Clerk)),
+            ],
+            toolbox: Arc::new(ledger.clone()),
+            compiler: None,
+            settings: Default::default(),
+        };
+        let engine = Engine::start(setup).await.unwrap();
+        tokio::select! {
+            task = play(&engine, ledger) => Some(task),
+            () = store.crashed.notified() => None,
+            () = tokio::time::sleep(Duration::from_secs(60)) => panic!("stuck"),
+        }
+    })
+}
+
+#[test]
+fn a_crash_at_any_commit_loses_nothing_and_repeats_nothing() {
+    for points in 0.. {
+        let (folder, ledger) = (tempfile::tempdir().unwrap(), Ledger::default());
+        let first = live(folder.as_ref(), &ledger, points);
+        let has_crashed = first.is_none();
+        let task = first
+            .or_else(|| live(folder.as_ref(), &ledger, usize::MAX))
+            .unwrap();
+
+        assert_eq!(
+            task.status.state,
+            TaskState::Completed,
+            "at {points}: {task:?}"
+        );
+        let artifacts: Vec<_> = task
+            .artifacts
+            .iter()
+            .map(|it| Part::joined_text(&it.parts))
+            .collect();
+        assert_eq!(
+            artifacts,
+            ["a\nb\nc", "laptop LAPTOP and desk DESK"],
+            "at {points}"
+        );
+        assert_eq!(task.history.len(), 5, "at {points}: {task:?}");
+        let mut effects = ledger.0.lock().clone();
+        effects.sort_by_key(Value::to_string);
+        assert_eq!(effects, ["desk", "laptop", "record"], "at {points}");
+        if !has_crashed {
+            assert!(points > 30, "the run had only {points} points");
+            return;
+        }
+    }
+}
