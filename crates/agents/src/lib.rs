@@ -1,5 +1,6 @@
 //! The kinds of agent, and the connections that they use.
 
+pub mod agent;
 pub mod expr;
 pub mod mcp;
 mod origin;
@@ -7,6 +8,9 @@ mod period;
 mod problem;
 pub mod process;
 pub mod rules;
+mod schema;
+pub mod workflow;
 
 pub use period::{Period, PeriodError};
 pub use problem::{Focus, Place, Problem, nearest};
+pub use schema::SchemaSpec;

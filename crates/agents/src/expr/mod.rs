@@ -84,6 +84,12 @@ impl Error {
     }
 }
 
+impl From<Error> for crosstie_engine::Failure {
+    fn from(error: Error) -> Self {
+        Self::permanent(error.0)
+    }
+}
+
 impl From<ExecutionError> for Error {
     fn from(cause: ExecutionError) -> Self {
         Self(match cause {

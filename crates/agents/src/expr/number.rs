@@ -108,6 +108,27 @@ impl Indexer for Digits {
     }
 }
 
+/// The first number in a JSON text that neither an integer nor a double of 64 bits can hold.
+pub(super) fn first_too_long(json: &str) -> Option<&str> {
+    /// Seventeen digits tell any two doubles apart, and some programs always write that many.
+    const DOUBLE_DIGITS: usize = 17;
+
+    let (mut in_string, mut is_escaped) = (false, false);
+    let mut numbers = json.split(move |c: char| {
+        let in_number = !in_string && (c.is_ascii_digit() || "+-.eE".contains(c));
+        in_string ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        !in_number
+    });
+    numbers.find(|number| {
+        let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
+        let significant = mantissa.trim_matches(['-', '0', '.']);
+        significant.bytes().filter(u8::is_ascii_digit).count() > DOUBLE_DIGITS
+            && number.parse::<i64>().is_err()
+            && number.parse::<u64>().is_err()
+    })
+}
+
 fn integer(value: &dyn Val) -> Option<i128> {
     let signed = value.downcast_ref::<CelInt>().map(|int| **int as i128);
     signed.or_else(|| value.downcast_ref::<CelUInt>().map(|int| **int as i128))

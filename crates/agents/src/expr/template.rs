@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::expression::Expression;
 use super::scan::{self, Piece};
-use super::{Datum, Error, Scope, Source, Vocabulary, operators, refusal, write};
+use super::{Datum, Error, Scope, Source, Vocabulary, number, operators, refusal, write};
 use crate::{Place, Problem};
 
 /// A compiled [`Source`].
@@ -76,8 +76,7 @@ impl Template {
         if let Some(Ok(constant)) = shape.constant_text().map(|text| text.parse()) {
             return Self(Shape::Scalar(Value::Bool(constant)));
         }
-        let template = Self(shape);
-        if !matches!(template.0, Shape::Scalar(Value::Bool(_))) && !template.is_expression() {
+        if !matches!(shape, Shape::Scalar(Value::Bool(_)) | Shape::Whole(_)) {
             problems.push(
                 Problem::new(
                     place,
@@ -86,12 +85,17 @@ impl Template {
                 .suggest("put all of it inside one `${{ }}`"),
             );
         }
-        template
+        Self(shape)
     }
 
-    /// Whether it is one expression, whose type is not known until it is evaluated.
-    pub fn is_expression(&self) -> bool {
-        matches!(self.0, Shape::Whole(_))
+    /// Whether it is a list, or an expression that may give one.
+    pub fn may_be_list(&self) -> bool {
+        matches!(self.0, Shape::Whole(_) | Shape::List(_))
+    }
+
+    /// Whether it is a map, or an expression that may give one.
+    pub fn may_be_map(&self) -> bool {
+        matches!(self.0, Shape::Whole(_) | Shape::Map(_))
     }
 
     /// The value as JSON.
@@ -99,6 +103,21 @@ impl Template {
         let mut written = String::new();
         self.0.push(&mut written, scope)?;
         Ok(write::finish(&written)?)
+    }
+
+    /// The value in memory, where a number has 64 bits. One that needs more is an error, so that
+    /// nothing is rounded unnoticed.
+    pub fn value(&self, scope: &dyn Scope) -> Result<Value, Error> {
+        let json = self.json(scope)?;
+        if let Some(number) = number::first_too_long(json.as_str()) {
+            return Err(refusal(format!(
+                "a number of {} characters has too many digits to be passed on exactly; \
+                 send it as a string",
+                number.len()
+            ))
+            .into());
+        }
+        Ok(json.parse().map_err(refusal)?)
     }
 
     /// A string as it is, and anything else as JSON.

@@ -83,6 +83,20 @@ fn numbers_that_are_passed_along_keep_their_digits() {
 }
 
 #[test]
+fn a_number_that_memory_would_round_is_refused() {
+    let value = |json| compile("${{ input.data }}").unwrap().value(&data(json));
+    let held = r#"[18446744073709551615, 0.10000000000000001, 1e30, "\" 123456789012345678901"]"#;
+    assert_eq!(value(held).unwrap()[0], u64::MAX);
+    for rounded in [
+        r#"["\\", 18446744073709551617]"#,
+        "0.1000000000000000000001",
+    ] {
+        let error = value(rounded).unwrap_err().to_string();
+        assert!(error.contains("too many digits"), "{error}");
+    }
+}
+
+#[test]
 fn integers_and_doubles_mix() {
     for (expression, result) in [
         ("input.data.i * 0.19", "19.0"),

@@ -1,0 +1,88 @@
+//! What an agent says about itself.
+
+use std::collections::HashSet;
+
+use crosstie_a2a::{AgentCard, AgentSkill};
+
+use super::{AgentSpec, SkillSpec};
+use crate::{Place, Problem};
+
+const DEFAULT_MODES: [&str; 2] = ["text/plain", "application/json"];
+
+pub(super) fn card(
+    name: &str,
+    spec: &AgentSpec,
+    place: &Place,
+    problems: &mut Vec<Problem>,
+) -> AgentCard {
+    check_modes(&spec.input_modes, &spec.output_modes, place, problems);
+    let mut ids = HashSet::new();
+    for (index, skill) in spec.skills.iter().enumerate() {
+        let place = place.key("skills").index(index);
+        check_modes(&skill.input_modes, &skill.output_modes, &place, problems);
+        if skill.id.is_empty() || !ids.insert(&skill.id) {
+            problems.push(Problem::new(
+                &place.key("id"),
+                "each skill needs an id of its own",
+            ));
+        }
+    }
+
+    let description = spec.description.as_deref().unwrap_or(name);
+    let skills = spec.skills.iter().map(|spec| skill(spec, description));
+    let mut skills: Vec<_> = skills.collect();
+    if skills.is_empty() {
+        skills.push(plain_skill(name, description));
+    }
+    AgentCard {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        version: spec.version.as_deref().unwrap_or("1.0.0").to_owned(),
+        default_input_modes: or_default(&spec.input_modes, &DEFAULT_MODES),
+        default_output_modes: or_default(&spec.output_modes, &DEFAULT_MODES),
+        skills,
+        ..AgentCard::default()
+    }
+}
+
+/// A skill with only the fields that A2A requires.
+fn plain_skill(id: &str, description: &str) -> AgentSkill {
+    AgentSkill {
+        id: id.to_owned(),
+        name: id.to_owned(),
+        description: description.to_owned(),
+        tags: vec![id.to_owned()],
+        ..AgentSkill::default()
+    }
+}
+
+fn skill(spec: &SkillSpec, description: &str) -> AgentSkill {
+    let description = spec.description.as_deref().unwrap_or(description);
+    AgentSkill {
+        name: spec.name.as_ref().unwrap_or(&spec.id).clone(),
+        tags: or_default(&spec.tags, &[&spec.id]),
+        examples: spec.examples.clone(),
+        input_modes: spec.input_modes.clone(),
+        output_modes: spec.output_modes.clone(),
+        ..plain_skill(&spec.id, description)
+    }
+}
+
+fn or_default(given: &[String], default: &[&str]) -> Vec<String> {
+    match given {
+        [] => default.iter().map(ToString::to_string).collect(),
+        _ => given.to_vec(),
+    }
+}
+
+fn check_modes(input: &[String], output: &[String], place: &Place, problems: &mut Vec<Problem>) {
+    for (key, modes) in [("input_modes", input), ("output_modes", output)] {
+        for (index, mode) in modes.iter().enumerate() {
+            if !mode.contains('/') {
+                let message = format!("`{mode}` is not a media type");
+                let problem = Problem::new(&place.key(key).index(index), message);
+                problems.push(problem.suggest("write one such as `text/plain` or `image/*`"));
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! An entry of a configuration's `agents` section.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::expr::Source;
+use crate::workflow::StepSpec;
+use crate::{Period, SchemaSpec};
+
+/// An agent.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Agent")]
+pub struct AgentSpec {
+    /// What it does, for its card.
+    pub description: Option<String>,
+    /// Its own version, for its card. The default is 1.0.0.
+    #[schemars(extend("type" = ["string", "number"]))]
+    pub version: Option<String>,
+    /// Other agents may call it, and it is not served.
+    pub private: bool,
+    /// What it can do, for its card. By default one skill, from its name and description.
+    pub skills: Vec<SkillSpec>,
+    /// The media types that it takes, for its card. The default is text and JSON.
+    pub input_modes: Vec<String>,
+    /// The media types that it produces, for its card. The default is text and JSON.
+    pub output_modes: Vec<String>,
+    /// What the data of its input must fit. Other input is rejected.
+    pub input_schema: Option<SchemaSpec>,
+    /// What the data of its output must fit. Otherwise the task fails.
+    pub output_schema: Option<SchemaSpec>,
+    /// How long a task may take, waits included. By default there is no limit.
+    pub timeout: Option<Period>,
+    /// What it does, one step after another.
+    pub steps: Vec<StepSpec>,
+    /// The task's artifact. The default is the last step's result.
+    pub output: Option<Source>,
+    /// Several artifacts by name, instead of `output`.
+    pub artifacts: IndexMap<String, Source>,
+}
+
+/// Something that an agent can do.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Skill")]
+pub struct SkillSpec {
+    /// Unique within the agent.
+    pub id: String,
+    /// A name for people. The default is the id.
+    pub name: Option<String>,
+    /// What it does. The default is the agent's description.
+    pub description: Option<String>,
+    /// Words to find it by. The default is the id.
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// Requests that it can handle.
+    #[serde(default)]
+    pub examples: Vec<String>,
+    /// The media types that it takes, if not the agent's.
+    #[serde(default)]
+    pub input_modes: Vec<String>,
+    /// The media types that it produces, if not the agent's.
+    #[serde(default)]
+    pub output_modes: Vec<String>,
+}

@@ -1,0 +1,259 @@
+//! Turns specs into steps, and finds what is wrong with them.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crosstie_engine::{FailureKind, Retry};
+use indexmap::IndexSet;
+
+use super::{Action, Finish, Step, StepSpec, Workflow};
+use crate::agent::{self, AgentSpec, Names};
+use crate::expr::{Source, Steps, Template, Variable, Vocabulary};
+use crate::{Place, Problem, origin};
+
+const DEFAULT_CONCURRENCY: usize = 16;
+const DEFAULT_ATTEMPTS: u32 = 3;
+const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
+
+/// `item` is last, so that it can be left out.
+const VARIABLES: [Variable; 4] = [
+    Variable::content("input"),
+    origin::TASK,
+    origin::CALLER,
+    Variable::any("item"),
+];
+
+impl Workflow {
+    pub(crate) fn compile(
+        spec: &AgentSpec,
+        names: Option<Names<'_>>,
+        place: &Place,
+        problems: &mut Vec<Problem>,
+    ) -> Self {
+        let mut all = IndexSet::new();
+        collect_ids(&spec.steps, &mut all);
+        let mut compiler = Compiler {
+            names,
+            problems,
+            all,
+            reachable: IndexSet::new(),
+            taken: HashSet::new(),
+            is_in_each: false,
+        };
+        let steps = compiler.sequence(&spec.steps, &place.key("steps"), "");
+        let finish = compiler.finish(spec, place);
+        Self { steps, finish }
+    }
+}
+
+fn collect_ids(specs: &[StepSpec], ids: &mut IndexSet<String>) {
+    for spec in specs {
+        ids.extend(spec.id.clone());
+        for inner in spec.parallel.iter().chain(&spec.steps) {
+            collect_ids(inner, ids);
+        }
+    }
+}
+
+struct Compiler<'a> {
+    names: Option<Names<'a>>,
+    problems: &'a mut Vec<Problem>,
+    all: IndexSet<String>,
+    reachable: IndexSet<String>,
+    taken: HashSet<String>,
+    is_in_each: bool,
+}
+
+type Compile = fn(&Source, Vocabulary<'_>, &Place, &mut Vec<Problem>) -> Template;
+
+impl Compiler<'_> {
+    fn finish(&mut self, spec: &AgentSpec, place: &Place) -> Finish {
+        let artifacts = place.key("artifacts");
+        match (&spec.output, spec.artifacts.is_empty()) {
+            (Some(output), true) => return Finish::Output(self.template(output, place, "output")),
+            (None, false) => {
+                let sources = spec.artifacts.iter();
+                let templates = sources
+                    .map(|(name, value)| (name.clone(), self.template(value, &artifacts, name)));
+                return Finish::Artifacts(templates.collect());
+            }
+            (Some(_), false) => self.problems.push(
+                Problem::new(&artifacts, "an agent has `output` or `artifacts`, not both")
+                    .suggest("make the output one of the artifacts"),
+            ),
+            (None, true) if spec.steps.is_empty() => self.problems.push(
+                Problem::new(place, "this agent does nothing")
+                    .suggest("give it `steps` or an `output`"),
+            ),
+            (None, true) => {}
+        }
+        Finish::LastResult
+    }
+
+    /// Steps that run one after another, each of which sees those before it.
+    fn sequence(&mut self, specs: &[StepSpec], place: &Place, within: &str) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for (index, spec) in specs.iter().enumerate() {
+            steps.extend(self.step(spec, &place.index(index), format!("{within}{}", index + 1)));
+            let exports = exports(spec).into_iter();
+            self.reachable.extend(exports.map(|id| id.to_string()));
+        }
+        steps
+    }
+
+    fn step(&mut self, spec: &StepSpec, place: &Place, position: String) -> Option<Step> {
+        if let Some(id) = &spec.id {
+            self.check_id(id, &place.key("id"));
+        }
+        let condition = spec.condition.as_ref();
+        let status = spec.status.as_ref();
+        Some(Step {
+            id: spec.id.as_deref().map(Arc::from),
+            label: spec.id.as_deref().unwrap_or(&position).into(),
+            condition: condition.map(|it| self.with(Template::condition, it, &place.key("if"))),
+            status: status.map(|status| self.template(status, place, "status")),
+            timeout: agent::timeout(spec.timeout, place, self.problems),
+            retry: spec.retry.map(|retry| Retry {
+                attempts: retry.attempts.map_or(DEFAULT_ATTEMPTS, Into::into),
+                backoff: retry.backoff.map_or(DEFAULT_BACKOFF, Into::into),
+            }),
+            on_error: spec.on_error,
+            action: self.action(spec, place, &format!("{position}."))?,
+            exports: exports(spec),
+        })
+    }
+
+    fn action(&mut self, spec: &StepSpec, place: &Place, within: &str) -> Option<Action> {
+        self.problems.extend(spec.misfits(place));
+        let with = (spec.with.as_ref()).map(|with| self.template(with, place, "with"));
+        let action = if let Some(name) = &spec.tool {
+            self.check_tool(name, &place.key("tool"));
+            if with.as_ref().is_some_and(|with| !with.may_be_map()) {
+                let message = "a tool's arguments are keys with values, or one expression";
+                self.problems
+                    .push(Problem::new(&place.key("with"), message));
+            }
+            Action::Tool {
+                name: name.clone(),
+                arguments: with,
+            }
+        } else if let Some(name) = &spec.agent {
+            self.check_name("agent", name, |names| names.agents, &place.key("agent"));
+            Action::Agent {
+                name: name.clone(),
+                message: with,
+            }
+        } else if let Some(question) = &spec.ask {
+            let form = spec.schema.as_ref();
+            let form = form.and_then(|form| form.compile(&place.key("schema"), self.problems));
+            Action::Ask {
+                question: self.template(question, place, "ask"),
+                form: form.map(Box::new),
+            }
+        } else if let Some(branches) = &spec.parallel {
+            let place = place.key("parallel");
+            let branches = branches.iter().enumerate().filter_map(|(index, branch)| {
+                self.step(
+                    branch,
+                    &place.index(index),
+                    format!("{within}{}", index + 1),
+                )
+            });
+            Action::Parallel(branches.collect())
+        } else if let Some(items) = &spec.each {
+            self.each(spec, items, place, within)
+        } else if let Some(reason) = &spec.reject {
+            Action::End {
+                kind: FailureKind::Rejected,
+                reason: self.template(reason, place, "reject"),
+            }
+        } else {
+            Action::End {
+                kind: FailureKind::Fatal,
+                reason: self.template(spec.fail.as_ref()?, place, "fail"),
+            }
+        };
+        Some(action)
+    }
+
+    fn each(&mut self, spec: &StepSpec, items: &Source, place: &Place, within: &str) -> Action {
+        let items = self.template(items, place, "each");
+        if !items.may_be_list() {
+            let message = "`each` takes a list, or one expression that gives one";
+            self.problems
+                .push(Problem::new(&place.key("each"), message));
+        }
+        let outside = (self.reachable.len(), self.is_in_each);
+        self.is_in_each = true;
+        let specs = spec.steps.as_deref().unwrap_or_default();
+        let steps = self.sequence(specs, &place.key("steps"), within);
+        self.reachable.truncate(outside.0);
+        self.is_in_each = outside.1;
+        Action::Each {
+            items,
+            steps,
+            concurrency: spec.concurrency.map_or(DEFAULT_CONCURRENCY, Into::into),
+        }
+    }
+
+    fn template(&mut self, source: &Source, owner: &Place, key: &str) -> Template {
+        self.with(Template::compile, source, &owner.key(key))
+    }
+
+    fn with(&mut self, compile: Compile, source: &Source, place: &Place) -> Template {
+        let vocabulary = Vocabulary {
+            variables: &VARIABLES[..VARIABLES.len() - usize::from(!self.is_in_each)],
+            steps: Some(Steps {
+                reachable: &self.reachable,
+                all: &self.all,
+            }),
+        };
+        compile(source, vocabulary, place, self.problems)
+    }
+
+    fn check_id(&mut self, id: &str, place: &Place) {
+        if !agent::is_name(id) {
+            let problem = Problem::new(place, format!("`{id}` cannot be a step's id"));
+            self.problems.push(problem.suggest(agent::NAME_RULE));
+        } else if !self.taken.insert(id.to_owned()) {
+            let problem = Problem::new(place, format!("another step has the id `{id}`"));
+            self.problems.push(problem.suggest("rename one of them"));
+        }
+    }
+
+    fn check_tool(&mut self, name: &str, place: &Place) {
+        match name.split_once('.') {
+            Some((server, tool)) if !tool.is_empty() => {
+                self.check_name("MCP server", server, |names| names.servers, place);
+            }
+            _ => {
+                let first = self.names.and_then(|names| names.servers.first());
+                let (server, tool) = (first.unwrap_or(&"SERVER"), name.trim_end_matches('.'));
+                let problem = Problem::new(place, "a tool is named as `SERVER.TOOL`");
+                self.problems
+                    .push(problem.suggest(format!("for example `{server}.{tool}`")));
+            }
+        }
+    }
+
+    fn check_name(
+        &mut self,
+        kind: &str,
+        name: &str,
+        known: for<'n> fn(Names<'n>) -> &'n [&'n str],
+        place: &Place,
+    ) {
+        if let Some(known) = self.names.map(known)
+            && !known.contains(&name)
+        {
+            let problem = Problem::unknown(place, kind, name, known.iter().copied());
+            self.problems.push(problem);
+        }
+    }
+}
+
+fn exports(spec: &StepSpec) -> Vec<Arc<str>> {
+    let inner = spec.parallel.iter().flatten().flat_map(exports);
+    inner.chain(spec.id.as_deref().map(Arc::from)).collect()
+}

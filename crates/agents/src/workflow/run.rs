@@ -1,0 +1,201 @@
+//! Runs steps. Everything here is a function of the input and of what the context answers, so a
+//! replay takes the same path.
+
+use crosstie_a2a::Part;
+use crosstie_engine::{Content, Context, Failure};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+
+use super::frame::{Frame, Results};
+use super::{Action, Finish, OnError, Step, Workflow};
+use crate::agent::Product;
+use crate::expr::{Datum, Scope};
+use crate::origin::Origin;
+use crate::schema::Schema;
+
+impl Workflow {
+    pub(crate) async fn run(&self, task: Context, input: Content) -> Result<Product<'_>, Failure> {
+        let origin = Origin::of(&task);
+        let mut frame = Frame::top(Datum::done(input), &origin);
+        let last = sequence(&self.steps, &task, &mut frame).await?;
+        Ok(match &self.finish {
+            Finish::LastResult => Product::Output(last.unwrap_or_else(Datum::skipped).content()?),
+            Finish::Output(output) => Product::Output(output.content(&frame)?),
+            Finish::Artifacts(templates) => {
+                let mut artifacts = Vec::new();
+                for (name, template) in templates {
+                    artifacts.push((name.as_str(), template.content(&frame)?));
+                }
+                Product::Artifacts(artifacts)
+            }
+        })
+    }
+}
+
+/// Runs steps one after another, and gives the result of the last.
+async fn sequence(
+    steps: &[Step],
+    task: &Context,
+    frame: &mut Frame<'_>,
+) -> Result<Option<Datum>, Failure> {
+    let mut last = None;
+    for step in steps {
+        let ended = Mutex::default();
+        let around = Around {
+            frame,
+            ended: &ended,
+        };
+        last = Some(step.run(task.branch(step.label.clone()), around).await?);
+        let mut ended = ended.into_inner();
+        for id in &step.exports {
+            let result = ended.remove(id).unwrap_or_else(Datum::skipped);
+            frame.results.insert(id.clone(), result);
+        }
+    }
+    Ok(last)
+}
+
+/// What a step runs in.
+#[derive(Clone, Copy)]
+struct Around<'a> {
+    frame: &'a Frame<'a>,
+    /// Takes the results of the step and its branches. They join the frame when all have ended, so
+    /// that no branch can see which of the others was faster.
+    ended: &'a Mutex<Results>,
+}
+
+impl Step {
+    fn run<'a>(
+        &'a self,
+        task: Context,
+        around: Around<'a>,
+    ) -> BoxFuture<'a, Result<Datum, Failure>> {
+        Box::pin(async move {
+            let outcome = self.run_if_wanted(task, around).await;
+            let result = match &outcome {
+                Ok(result) => result.clone(),
+                Err(failure) => Datum::failed(failure.reason.clone()),
+            };
+            if let Some(id) = &self.id {
+                around.ended.lock().insert(id.clone(), result.clone());
+            }
+            match outcome {
+                Err(failure) if !failure.is_recoverable() => Err(failure),
+                Err(failure) if self.on_error == OnError::Fail => Err(self.blame(failure)),
+                _ => Ok(result),
+            }
+        })
+    }
+
+    fn blame(&self, failure: Failure) -> Failure {
+        let reason = format!("step {}: {}", self.label, failure.reason);
+        Failure { reason, ..failure }
+    }
+
+    async fn run_if_wanted(&self, task: Context, around: Around<'_>) -> Result<Datum, Failure> {
+        if let Some(condition) = &self.condition
+            && !condition.holds(around.frame)?
+        {
+            return Ok(Datum::skipped());
+        }
+        if let Some(status) = &self.status {
+            task.status(status.text(around.frame)?);
+        }
+        match self.retry {
+            Some(retry) => task.retry(retry, |task| self.attempt(task, around)).await,
+            None => self.attempt(task, around).await,
+        }
+    }
+
+    fn attempt<'a>(
+        &'a self,
+        task: Context,
+        around: Around<'a>,
+    ) -> BoxFuture<'a, Result<Datum, Failure>> {
+        match (self.timeout, &self.action) {
+            // The gate times a call itself, without the wait for its approval.
+            (None, _) | (_, Action::Tool { .. }) => self.act(task, around).boxed(),
+            (Some(limit), _) => task
+                .within(limit, move |task| self.act(task, around))
+                .boxed(),
+        }
+    }
+
+    async fn act(&self, task: Context, around: Around<'_>) -> Result<Datum, Failure> {
+        let frame = around.frame;
+        match &self.action {
+            Action::Tool { name, arguments } => {
+                let arguments = match arguments {
+                    Some(arguments) => arguments.value(frame)?,
+                    None => Value::Object(Map::new()),
+                };
+                task.tool(name, arguments, self.timeout)
+                    .await
+                    .map(Datum::done)
+            }
+            Action::Agent { name, message } => {
+                let message = match (message, frame.variable("input")) {
+                    (Some(message), _) => message.content(frame)?,
+                    (None, Some(input)) => input.content()?,
+                    (None, None) => task.input(),
+                };
+                task.delegate(name, message).await.map(Datum::done)
+            }
+            Action::Ask { question, form } => {
+                let question = question.content(frame)?;
+                let answer = match form {
+                    Some(form) => fill(&task, question, form).await,
+                    None => task.ask(question).await,
+                };
+                answer.map(Datum::done)
+            }
+            Action::Parallel(branches) => {
+                let run = |task: Context, index: usize| {
+                    let branch = &branches[index];
+                    branch.run(task.branch(branch.label.clone()), around)
+                };
+                let results = task.all((0..branches.len()).collect(), usize::MAX, run);
+                Ok(Datum::branches(&results.await?))
+            }
+            Action::Each {
+                items,
+                steps,
+                concurrency,
+            } => {
+                let run = |task, item| for_item(steps, task, frame.for_item(item));
+                let results = task.all(items.items(frame)?, *concurrency, run);
+                Ok(Datum::branches(&results.await?))
+            }
+            Action::End { kind, reason } => Err(Failure::new(*kind, reason.text(frame)?)),
+        }
+    }
+}
+
+fn for_item<'a>(
+    steps: &'a [Step],
+    task: Context,
+    mut frame: Frame<'a>,
+) -> BoxFuture<'a, Result<Datum, Failure>> {
+    Box::pin(async move {
+        let last = sequence(steps, &task, &mut frame).await?;
+        Ok(last.unwrap_or_else(Datum::skipped))
+    })
+}
+
+/// Asks until the answer fits the form.
+async fn fill(task: &Context, mut question: Content, form: &Schema) -> Result<Content, Failure> {
+    question.parts.push(form.as_part());
+    let mut asked = question.clone();
+    loop {
+        match form.fit(task.ask(asked).await?) {
+            Ok(answer) => return Ok(answer),
+            Err(why) => {
+                asked = question.clone();
+                let complaint = Part::text(format!("That answer does not fit: {why}."));
+                asked.parts.insert(0, complaint);
+            }
+        }
+    }
+}
