@@ -1,0 +1,164 @@
+//! Puts the parts together into a running server.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crosstie_agents::mcp;
+use crosstie_engine::store::StoreError;
+use crosstie_engine::{Engine, Settings, Setup};
+use crosstie_server::Options;
+use crosstie_store::{OpenError, Sqlite};
+use tokio::net::{TcpListener, TcpSocket};
+use url::Url;
+
+use crate::config::Config;
+use crate::data_dir::Announcement;
+
+/// How long running calls get to end when the server stops. It is below the 30 seconds after which
+/// Kubernetes kills.
+const GRACE: Duration = Duration::from_secs(20);
+
+/// How many connections may wait to be accepted. The system lowers it to its own limit.
+const BACKLOG: u32 = 4096;
+
+/// A server that has its port and its folder, and whose unfinished tasks are going on.
+pub struct App {
+    url: Url,
+    options: Options,
+    listener: TcpListener,
+    /// Before `engine`, so that it is withdrawn while the folder is still locked.
+    announcement: Announcement,
+    engine: Engine,
+    mcp: Arc<mcp::Servers>,
+}
+
+/// Why a server did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// Its folder cannot be written.
+    #[error("cannot use {} (server.data_dir): {cause}", path.display())]
+    DataDir {
+        /// The folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// Its address is taken or not allowed.
+    #[error("cannot listen on {address}: {cause}; set another address in `server.listen`")]
+    Listen {
+        /// The address.
+        address: SocketAddr,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// Its database is in use, or is not one that it can read.
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    /// Its database failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl App {
+    /// Takes the folder and the port, and lets unfinished tasks go on.
+    pub async fn start(config: Config) -> Result<Self, StartError> {
+        let compiler = config.compiler();
+        let (server, limits) = (config.server, config.limits);
+        let folder = &server.data_dir;
+        let in_folder = |cause| StartError::DataDir {
+            path: folder.path().to_owned(),
+            cause,
+        };
+
+        folder.create().map_err(in_folder)?;
+        let store = Sqlite::open(folder.path())?;
+        let operator_token = folder.ensure_operator_token().map_err(in_folder)?;
+        // Before the engine starts: a server that cannot listen must not begin any call.
+        let address = server.listen;
+        let (listener, url) =
+            listen(address).map_err(|cause| StartError::Listen { address, cause })?;
+        let announcement = folder.announce(&url).map_err(in_folder)?;
+
+        let engine = Engine::start(Setup {
+            store: Arc::new(store),
+            agents: config.agents,
+            toolbox: config.mcp.clone(),
+            compiler: Some(compiler),
+            settings: Settings {
+                dedupe_window: server.dedupe_window,
+                delegation_depth: limits.delegation_depth,
+                running_tasks: limits.running_tasks,
+            },
+        })
+        .await?;
+        for (task, agent) in engine.orphans().await? {
+            tracing::warn!(
+                "task {task} is unfinished, and its agent {agent} is gone; \
+                 put the agent back, or run `crosstie tasks cancel {task}`"
+            );
+        }
+        Ok(Self {
+            options: Options {
+                public_url: server.public_url.unwrap_or_else(|| url.clone()),
+                keep_alive: server.keep_alive,
+                operator_token,
+                request_body: limits.request_body,
+                json_depth: limits.json_depth,
+            },
+            url,
+            listener,
+            announcement,
+            engine,
+            mcp: config.mcp,
+        })
+    }
+
+    /// The address that it really listens on.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The address that its cards advertise.
+    pub fn public_url(&self) -> &Url {
+        &self.options.public_url
+    }
+
+    /// The token that opens its admin API.
+    pub fn operator_token(&self) -> &str {
+        &self.options.operator_token
+    }
+
+    /// The engine that runs its tasks.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Serves until `stop` ends. Then it takes no more work, gives running calls time to end, and
+    /// ends the MCP servers that it started.
+    pub async fn serve(self, stop: impl Future<Output = ()>) {
+        let router = crosstie_server::router(self.engine.clone(), self.options);
+        let drained = async {
+            stop.await;
+            self.engine.drain(GRACE).await;
+        };
+        crosstie_server::serve(self.listener, router, drained).await;
+        drop(self.announcement);
+        self.mcp.shutdown().await;
+    }
+}
+
+fn listen(address: SocketAddr) -> io::Result<(TcpListener, Url)> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    // Without it, the connections of a server that was just killed keep its port for a minute.
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    let listener = socket.listen(BACKLOG)?;
+    let url = format!("http://{}", listener.local_addr()?).parse();
+    Ok((listener, url.map_err(io::Error::other)?))
+}

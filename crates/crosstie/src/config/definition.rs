@@ -1,0 +1,116 @@
+//! An agent's definition: its part of the file, as it is stored with its tasks.
+//!
+//! `${NAME}` stays unexpanded, so no secret is stored. Schema files are inlined, so a task keeps
+//! the schemas that it began with.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crosstie_agents::agent::{AgentSpec, Names};
+use crosstie_agents::expr::Environment;
+use crosstie_agents::{Place, Problem};
+use crosstie_engine::{Agent, Compiler, Registration};
+use serde_json::Value;
+
+use super::document::Document;
+use super::reader::Reading;
+
+/// Builds the agent `name`, or notes why it cannot be built.
+pub(super) fn build(
+    name: &str,
+    definition: &Value,
+    names: Option<Names<'_>>,
+    reading: &Reading<'_>,
+) -> Option<Registration> {
+    let spec: AgentSpec = reading.read(definition, &place_of(name))?;
+    Some(Registration {
+        definition: Some(definition.to_string()),
+        ..reading.check(|problems| spec.compile(name, names, problems))
+    })
+}
+
+pub(super) fn place_of(name: &str) -> Place {
+    Place::default().key("agents").key(name)
+}
+
+/// Replaces the path of each schema file in an agent, or in its steps, with the schema.
+pub(super) fn inline_schemas(
+    value: &mut Value,
+    place: &Place,
+    folder: &Path,
+    reading: &Reading<'_>,
+) {
+    for (key, value) in value.as_object_mut().into_iter().flatten() {
+        let place = place.key(key);
+        match (key.as_str(), &mut *value) {
+            ("input_schema" | "output_schema" | "schema", Value::String(_)) => {
+                let path: String = reading.read(value, &place).unwrap_or_default();
+                *value = read_schema(&folder.join(path), &place).unwrap_or_else(|problem| {
+                    reading.note(problem);
+                    Value::Bool(true)
+                });
+            }
+            ("steps" | "parallel", Value::Array(steps)) => {
+                for (index, step) in steps.iter_mut().enumerate() {
+                    inline_schemas(step, &place.index(index), folder, reading);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn read_schema(path: &Path, place: &Place) -> Result<Value, Problem> {
+    let advice = "a schema's path is relative to the configuration file";
+    let mut schema = Document::read(path, advice).map_err(|error| {
+        let mistake = &error.mistakes[0];
+        let line = mistake
+            .line
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
+        Problem {
+            suggestion: mistake.suggestion.clone(),
+            ..Problem::new(
+                place,
+                format!("{}{line}: {}", mistake.file, mistake.message),
+            )
+        }
+    })?;
+    escape(&mut schema.value);
+    Ok(schema.value)
+}
+
+/// In a schema file, `${` is only text.
+fn escape(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = text.replace("${", "$${"),
+        Value::Array(elements) => elements.iter_mut().for_each(escape),
+        Value::Object(entries) => entries.values_mut().for_each(escape),
+        _ => {}
+    }
+}
+
+/// Builds agents from stored definitions, with today's environment.
+pub(super) struct Rebuilder(pub Environment);
+
+impl Compiler for Rebuilder {
+    fn compile(&self, name: &str, definition: &str) -> Result<Arc<dyn Agent>, String> {
+        let definition = serde_json::from_str(definition).map_err(|error| error.to_string())?;
+        let reading = Reading::new(&self.0, None);
+        let built = build(name, &definition, None, &reading);
+        let problems = reading.finish();
+        match built {
+            Some(built) if problems.is_empty() => Ok(built.agent),
+            _ => {
+                let problems: Vec<_> = problems
+                    .into_iter()
+                    .map(|problem| problem.message)
+                    .collect();
+                Err(format!(
+                    "the definition of {name} that it began with no longer works: {}",
+                    problems.join("; ")
+                ))
+            }
+        }
+    }
+}

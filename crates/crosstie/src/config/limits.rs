@@ -1,0 +1,91 @@
+//! The `limits` section.
+
+use std::num::NonZeroUsize;
+
+use crosstie_agents::{Place, Problem, mcp};
+use crosstie_engine::Settings;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// serde_json reads no deeper than 128 levels, and the store wraps a request in a few more.
+const DEEPEST_JSON: usize = 100;
+
+/// What the server refuses to go past.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Limits")]
+pub(super) struct LimitsSpec {
+    /// The size of a request's body. The default is 32 MiB.
+    request_body: Option<Size>,
+    /// How deep a request's JSON may nest. The default is 64.
+    json_depth: Option<NonZeroUsize>,
+    /// The size of one reply from a tool. The default is 16 MiB.
+    reply: Option<Size>,
+    /// How many delegations deep a task may be. The default is 16.
+    delegation_depth: Option<usize>,
+    /// With this many tasks running, new ones are refused. The default is 10000.
+    running_tasks: Option<NonZeroUsize>,
+}
+
+/// The `limits` section, with its defaults filled in.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The most bytes in a request's body.
+    pub request_body: usize,
+    /// How deep a request's JSON may nest.
+    pub json_depth: usize,
+    /// The most bytes in one reply from a tool.
+    pub reply: usize,
+    /// How many delegations deep a task may be.
+    pub delegation_depth: usize,
+    /// The most tasks that run at once.
+    pub running_tasks: usize,
+}
+
+impl LimitsSpec {
+    pub(super) fn resolve(self, problems: &mut Vec<Problem>) -> Limits {
+        let engine = Settings::default();
+        let json_depth = self.json_depth.map_or(64, Into::into);
+        if json_depth > DEEPEST_JSON {
+            let place = Place::default().key("limits").key("json_depth");
+            let message = format!("`json_depth` can be at most {DEEPEST_JSON}");
+            problems.push(Problem::new(&place, message));
+        }
+        Limits {
+            request_body: self.request_body.map_or(32 << 20, |size| size.0),
+            json_depth,
+            reply: self.reply.map_or(mcp::DEFAULT_REPLY_LIMIT, |size| size.0),
+            delegation_depth: self.delegation_depth.unwrap_or(engine.delegation_depth),
+            running_tasks: self.running_tasks.map_or(engine.running_tasks, Into::into),
+        }
+    }
+}
+
+/// A number of bytes, such as 4096, 500 kB or 32 MiB.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(extend("type" = ["string", "integer"]))]
+struct Size(usize);
+
+impl TryFrom<String> for Size {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        const EXPECTED: &str =
+            "expected a whole size above 0, such as `4096`, `500 kB` or `32 MiB`";
+
+        let count = text.trim_end_matches(char::is_alphabetic);
+        let unit: usize = match text[count.len()..].to_ascii_lowercase().as_str() {
+            "" | "b" => 1,
+            "kb" => 1_000,
+            "mb" => 1_000_000,
+            "gb" => 1_000_000_000,
+            "kib" => 1 << 10,
+            "mib" => 1 << 20,
+            "gib" => 1 << 30,
+            _ => return Err(EXPECTED),
+        };
+        let count: NonZeroUsize = count.trim().parse().map_err(|_| EXPECTED)?;
+        unit.checked_mul(count.get()).map(Self).ok_or(EXPECTED)
+    }
+}

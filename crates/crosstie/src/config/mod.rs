@@ -1,0 +1,224 @@
+//! Reading `crosstie.yaml`.
+
+mod definition;
+mod document;
+mod environment;
+mod error;
+mod fault;
+mod limits;
+mod reader;
+mod server;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crosstie_agents::agent::{AgentSpec, Names};
+use crosstie_agents::expr::Environment;
+use crosstie_agents::{Place, Problem, mcp};
+use crosstie_engine::{Compiler, Registration};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use self::definition::Rebuilder;
+use self::document::Document;
+pub use self::error::{Error, Mistake};
+pub use self::limits::Limits;
+use self::limits::LimitsSpec;
+use self::reader::Reading;
+pub use self::server::Server;
+use self::server::ServerSpec;
+
+/// The keys at the top of a file. Editors find a JSON file's schema by `$schema`.
+const SECTIONS: [&str; 5] = ["server", "limits", "mcp", "agents", "$schema"];
+
+/// A configuration in which no mistake was found.
+pub struct Config {
+    /// How the server runs.
+    pub server: Server,
+    /// What it refuses to go past.
+    pub limits: Limits,
+    /// The MCP servers. None has been started.
+    pub mcp: Arc<mcp::Servers>,
+    /// The agents, in the order of the file.
+    pub agents: Vec<Registration>,
+    file: File,
+}
+
+impl Config {
+    /// Reads and checks a file. This starts nothing, contacts nobody and writes nothing.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        Self::from_file(File::read(path)?)
+    }
+
+    /// Shows problems that were found later, such as a rule that matches no tool, in the file.
+    pub fn report(&self, problems: Vec<Problem>) -> Result<(), Error> {
+        self.file.document.report(problems)
+    }
+
+    /// The JSON Schema of a configuration file.
+    pub fn schema() -> Value {
+        /// The configuration of a Crosstie server.
+        #[derive(JsonSchema)]
+        #[schemars(title = "crosstie.yaml", deny_unknown_fields)]
+        #[expect(
+            dead_code,
+            reason = "sections are read one by one, to find the mistakes in all"
+        )]
+        struct Sections {
+            /// How the server runs.
+            server: Option<ServerSpec>,
+            /// What it refuses to go past.
+            limits: Option<LimitsSpec>,
+            /// The MCP servers whose tools the agents can call, by name.
+            mcp: Option<IndexMap<String, mcp::ServerSpec>>,
+            /// The agents, by name.
+            agents: IndexMap<String, AgentSpec>,
+            /// Where an editor finds this schema.
+            #[schemars(rename = "$schema")]
+            schema: Option<String>,
+        }
+        schemars::schema_for!(Sections).to_value()
+    }
+
+    /// Builds the agents of tasks that began with another definition.
+    pub(crate) fn compiler(&self) -> Arc<dyn Compiler> {
+        Arc::new(Rebuilder(self.file.environment.clone()))
+    }
+
+    fn from_file(file: File) -> Result<Self, Error> {
+        file.check_sections()?;
+        let reading = file.reading();
+        let server = file.server(&reading);
+        reading.check(|problems| problems.extend(server.exposures()));
+        let limits: LimitsSpec = file.section("limits", &reading);
+        let limits = reading.check(|problems| limits.resolve(problems));
+        let mcp = Arc::new(file.mcp(limits.reply, &reading));
+        let agents = file.agents(&reading);
+        file.document.report(reading.finish())?;
+        Ok(Self {
+            server,
+            limits,
+            mcp,
+            agents,
+            file,
+        })
+    }
+}
+
+impl Server {
+    /// Reads only the `server` section of a file, so that a client needs none of the other
+    /// sections' variables.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let file = File::read(path)?;
+        let reading = file.reading();
+        let server = file.server(&reading);
+        file.document.report(reading.finish()).map(|()| server)
+    }
+}
+
+/// A parsed file, and what its values are resolved against.
+struct File {
+    document: Document,
+    environment: Environment,
+    /// Absolute, so that it holds for child processes too.
+    folder: PathBuf,
+}
+
+impl File {
+    fn read(path: &Path) -> Result<Self, Error> {
+        let advice = "write a starter with `crosstie init`, or name a file with `--config`";
+        let document = Document::read(path, advice)?;
+        let mut folder = std::path::absolute(path)
+            .map_err(|error| Mistake::in_file(path.display(), error.to_string()))?;
+        folder.pop();
+        Ok(Self {
+            document,
+            environment: environment::read(&folder)?,
+            folder,
+        })
+    }
+
+    fn reading(&self) -> Reading<'_> {
+        Reading::new(&self.environment, Some(&self.document))
+    }
+
+    /// A section that is misnamed would make every reference to it look wrong too.
+    fn check_sections(&self) -> Result<(), Error> {
+        let (top, root) = (Place::default(), &self.document.value);
+        let keys = root.as_object().into_iter().flat_map(|root| root.keys());
+        let mut problems: Vec<_> = keys
+            .filter(|key| !SECTIONS.contains(&key.as_str()))
+            .map(|key| {
+                let problem = Problem::unknown(&top.key(key), "key", key, SECTIONS).at_key();
+                match key.as_str() {
+                    "mcpServers" | "servers" => problem.suggest("MCP servers go under `mcp`"),
+                    _ => problem,
+                }
+            })
+            .collect();
+        for section in ["mcp", "agents"] {
+            if !matches!(root[section], Value::Null | Value::Object(_)) {
+                let message = format!("`{section}` holds names, each with its settings beneath it");
+                problems.push(Problem::new(&top.key(section), message));
+            }
+        }
+        if problems.is_empty() && self.entries("agents").next().is_none() {
+            let problem = Problem::new(&top.key("agents"), "this file has no `agents`");
+            problems.push(problem.suggest("the smallest is `agents: {hello: {output: Hello}}`"));
+        }
+        self.document.report(problems)
+    }
+
+    fn section<T: DeserializeOwned + Default>(&self, key: &str, reading: &Reading<'_>) -> T {
+        let read = reading.read(&self.document.value[key], &Place::default().key(key));
+        read.unwrap_or_default()
+    }
+
+    fn entries(&self, section: &str) -> impl Iterator<Item = (&str, &Value)> {
+        let entries = self.document.value[section].as_object().into_iter();
+        entries.flatten().map(|(name, value)| (&**name, value))
+    }
+
+    fn server(&self, reading: &Reading<'_>) -> Server {
+        let spec: ServerSpec = self.section("server", reading);
+        reading.check(|problems| spec.resolve(&self.folder, problems))
+    }
+
+    fn mcp(&self, reply_limit: usize, reading: &Reading<'_>) -> mcp::Servers {
+        let specs = self.entries("mcp").filter_map(|(name, value)| {
+            let spec = reading.read(value, &Place::default().key("mcp").key(name))?;
+            Some((name.to_owned(), spec))
+        });
+        let servers = mcp::Servers::new(&specs.collect(), &self.folder, reply_limit);
+        let servers = servers.map_err(|found| reading.check(|problems| problems.extend(found)));
+        servers.unwrap_or_default()
+    }
+
+    fn agents(&self, reading: &Reading<'_>) -> Vec<Registration> {
+        let names = |section| {
+            self.entries(section)
+                .map(|(name, _)| name)
+                .collect::<Vec<_>>()
+        };
+        let names = Names {
+            agents: &names("agents"),
+            servers: &names("mcp"),
+        };
+        let agents = self.entries("agents").filter_map(|(name, value)| {
+            let mut value = value.clone();
+            definition::inline_schemas(
+                &mut value,
+                &definition::place_of(name),
+                &self.folder,
+                reading,
+            );
+            definition::build(name, &value, Some(names), reading)
+        });
+        agents.collect()
+    }
+}

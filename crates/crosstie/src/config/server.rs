@@ -1,0 +1,133 @@
+//! The `server` section.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crosstie_agents::{Period, Place, Problem};
+use crosstie_engine::Settings;
+use crosstie_server::is_local_host;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::Url;
+
+use crate::DataDir;
+
+const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7400);
+
+/// The official Python client gives up after five silent seconds.
+const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(3);
+
+/// How the server runs.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Server")]
+pub(super) struct ServerSpec {
+    /// The address and port. The default is 127.0.0.1:7400, and port 0 is any free one.
+    listen: Option<String>,
+    /// The address that cards advertise. It may have a path. The default follows from `listen`.
+    public_url: Option<String>,
+    /// The folder of the database and the operator token. The default is `.crosstie`.
+    data_dir: Option<PathBuf>,
+    /// How long a stream may be silent before it gets a comment. The default is 3 seconds.
+    keep_alive: Option<Period>,
+    /// For how long a repeat of a message is the same message. The default is 24 hours; 0 is off.
+    dedupe_window: Option<Period>,
+}
+
+/// The `server` section, with its defaults filled in.
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// Where to listen.
+    pub listen: SocketAddr,
+    /// What cards advertise, if not the address that is listened on.
+    pub public_url: Option<Url>,
+    /// Where tasks and the operator token are kept.
+    pub data_dir: DataDir,
+    /// How long a stream may be silent before it gets a comment.
+    pub keep_alive: Duration,
+    /// For how long a repeat of a message is the same message.
+    pub dedupe_window: Duration,
+}
+
+fn place(key: &str) -> Place {
+    Place::default().key("server").key(key)
+}
+
+impl ServerSpec {
+    /// After a problem the result must not be used.
+    pub(super) fn resolve(self, folder: &Path, problems: &mut Vec<Problem>) -> Server {
+        let listen = self.listen.as_deref().map(listen).transpose();
+        let listen = listen.map_err(|problem| problems.push(problem));
+        let public_url = self.public_url.as_deref().map(public_url).transpose();
+        let public_url = public_url.map_err(|problem| problems.push(problem));
+        let keep_alive = self.keep_alive.map_or(DEFAULT_KEEP_ALIVE, Into::into);
+        if keep_alive.is_zero() {
+            problems.push(Problem::new(
+                &place("keep_alive"),
+                "`keep_alive` must be above 0",
+            ));
+        }
+        let data_dir = self.data_dir.unwrap_or_else(|| ".crosstie".into());
+        if data_dir.as_os_str().is_empty() {
+            problems.push(Problem::new(&place("data_dir"), "`data_dir` is empty"));
+        } else if data_dir.starts_with("~") {
+            let problem = Problem::new(&place("data_dir"), "only a shell knows `~`");
+            problems.push(problem.suggest("write `${HOME}`"));
+        }
+        Server {
+            listen: listen.ok().flatten().unwrap_or(DEFAULT_LISTEN),
+            public_url: public_url.ok().flatten(),
+            data_dir: DataDir::new(folder.join(data_dir)),
+            keep_alive,
+            dedupe_window: (self.dedupe_window)
+                .map_or(Settings::default().dedupe_window, Into::into),
+        }
+    }
+}
+
+impl Server {
+    /// What would open a server that has no `auth` to other machines.
+    pub(super) fn exposures(&self) -> impl Iterator<Item = Problem> {
+        let public_host = self.public_url.as_ref().and_then(Url::host_str);
+        let hosts = [
+            ("listen", Some(self.listen.ip().to_string())),
+            ("public_url", public_host.map(str::to_owned)),
+        ];
+        hosts.into_iter().filter_map(|(key, host)| {
+            let host = host.filter(|host| !is_local_host(host))?;
+            let message = format!(
+                "without `auth` the server is for this machine only, and {host} is not loopback"
+            );
+            Some(Problem::new(&place(key), message).suggest("use 127.0.0.1, [::1] or localhost"))
+        })
+    }
+}
+
+fn listen(text: &str) -> Result<SocketAddr, Problem> {
+    let address = match text.strip_prefix("localhost:") {
+        Some(port) => format!("127.0.0.1:{port}").parse(),
+        None => text.parse(),
+    };
+    address.map_err(|_| {
+        let port = text
+            .trim_start_matches(':')
+            .parse()
+            .unwrap_or(DEFAULT_LISTEN.port());
+        Problem::new(&place("listen"), "expected an IP address with a port")
+            .suggest(format!("for example `127.0.0.1:{port}`"))
+    })
+}
+
+fn public_url(text: &str) -> Result<Url, Problem> {
+    let url = Url::parse(text).ok().filter(|url| {
+        let has_user = !url.username().is_empty() || url.password().is_some();
+        let has_tail = url.query().is_some() || url.fragment().is_some();
+        matches!(url.scheme(), "http" | "https") && !has_user && !has_tail
+    });
+    url.ok_or_else(|| {
+        let message = "expected an HTTP address without a user, a query or a fragment";
+        Problem::new(&place("public_url"), message)
+            .suggest("for example `http://localhost:8080/team`")
+    })
+}

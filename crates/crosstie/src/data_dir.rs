@@ -1,0 +1,109 @@
+//! The folder where a server keeps its tasks, and leaves what commands need to reach it.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+use url::Url;
+
+const TOKEN: &str = "operator.token";
+const ADDRESS: &str = "address";
+
+/// A server's `data_dir`.
+#[derive(Clone, Debug)]
+pub struct DataDir(PathBuf);
+
+impl DataDir {
+    /// The folder at a path, which need not exist yet.
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The token that opens the admin API. It is made when a server first starts here.
+    pub fn operator_token(&self) -> io::Result<String> {
+        Ok(fs::read_to_string(self.0.join(TOKEN))?.trim().to_owned())
+    }
+
+    /// Where the server of this folder listens, or nothing if none is running.
+    pub fn server_url(&self) -> io::Result<Option<Url>> {
+        let mut file = match File::open(self.0.join(ADDRESS)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            file => file?,
+        };
+        match file.try_lock_shared() {
+            // The server was killed. Whoever has its port now must not be sent the token.
+            Ok(()) => Ok(None),
+            Err(TryLockError::WouldBlock) => {
+                let mut address = String::new();
+                file.read_to_string(&mut address)?;
+                address.trim().parse().map(Some).map_err(io::Error::other)
+            }
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Makes the folder, for this user alone.
+    pub(crate) fn create(&self) -> io::Result<()> {
+        fs::create_dir_all(&self.0)?;
+        let is_new = fs::read_dir(&self.0)?.next().is_none();
+        // A folder that holds other things, such as `/tmp`, is not ours to close. Our own files
+        // are closed to others wherever they are.
+        if is_new {
+            if let Err(error) = fs::set_permissions(&self.0, Permissions::from_mode(0o700)) {
+                tracing::warn!("cannot close {} to other users: {error}", self.0.display());
+            }
+            fs::write(self.0.join(".gitignore"), "*\n")?;
+        }
+        Ok(())
+    }
+
+    /// Gives the operator token, which is made if there is none.
+    pub(crate) fn ensure_operator_token(&self) -> io::Result<String> {
+        match self.operator_token() {
+            Ok(token) if !token.is_empty() => return Ok(token),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        let token = hex::encode(rand::random::<[u8; 32]>());
+        let draft = self.draft(&token)?;
+        draft.as_file().sync_all()?;
+        draft.persist(self.0.join(TOKEN))?;
+        Ok(token)
+    }
+
+    /// Says where the server listens, for as long as the result is held.
+    pub(crate) fn announce(&self, url: &Url) -> io::Result<Announcement> {
+        let draft = self.draft(url.as_str().trim_end_matches('/'))?;
+        draft.as_file().lock()?;
+        let path = self.0.join(ADDRESS);
+        let _lock = draft.persist(&path)?;
+        Ok(Announcement { path, _lock })
+    }
+
+    /// A file of mode 0600 that gets its name once it is whole.
+    fn draft(&self, line: &str) -> io::Result<NamedTempFile> {
+        let mut draft = NamedTempFile::new_in(&self.0)?;
+        writeln!(draft, "{line}")?;
+        Ok(draft)
+    }
+}
+
+/// The address file of a running server.
+pub(crate) struct Announcement {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Announcement {
+    fn drop(&mut self) {
+        // One that stays behind is unlocked, and so counts for nothing.
+        let _ = fs::remove_file(&self.path);
+    }
+}
