@@ -3,6 +3,8 @@
 //! [`config::Config::load`] reads a `crosstie.yaml`, and [`App`] serves it.
 
 mod app;
+#[doc(hidden)]
+pub mod cli;
 pub mod config;
 mod data_dir;
 #[doc(hidden)]

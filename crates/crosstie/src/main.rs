@@ -1,3 +1,8 @@
 //! The `crosstie` command.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    crosstie::cli::main()
+}

@@ -101,6 +101,7 @@ impl Follower {
     ///
     /// Call it again to go on past a wait. It also goes on after a transient error, which it
     /// returns only when the server has been away for [`patience`](super::Options::patience).
+    /// Dropping the future loses no event.
     pub async fn settle(
         &mut self,
         mut observe: impl FnMut(&StreamResponse),

@@ -1,6 +1,8 @@
 //! End-to-end tests, on the built binary and real MCP servers.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod cli;
 #[allow(dead_code, unused_imports)]
 mod harness;
+mod onboarding;
 mod tools;

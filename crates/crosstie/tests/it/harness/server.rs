@@ -6,8 +6,8 @@ use tokio::process::{Child, Command};
 
 use super::{Agent, PATIENCE, Project, eventually, soon};
 
-const URL_FILE: &str = ".crosstie/url";
-const TOKEN_FILE: &str = ".crosstie/operator-token";
+const URL_FILE: &str = ".crosstie/address";
+const TOKEN_FILE: &str = ".crosstie/operator.token";
 const LOG_FILE: &str = "server.log";
 
 /// `crosstie serve`, running in a project. It is killed when dropped.

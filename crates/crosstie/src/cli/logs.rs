@@ -1,0 +1,43 @@
+//! The log, on standard error.
+
+use anstream::{AutoStream, ColorChoice};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::field::MakeExt;
+use tracing_subscriber::fmt::format::debug_fn;
+
+use super::exit::Exit;
+use super::terminal::safe;
+
+const FILTER_VARIABLE: &str = "CROSSTIE_LOG";
+
+/// Starts logging what `filter` lets through, unless the environment names another filter.
+pub(super) fn start(filter: &str, json: bool) -> anyhow::Result<()> {
+    let chosen = std::env::var(FILTER_VARIABLE).ok();
+    let chosen = chosen.as_deref().filter(|chosen| !chosen.is_empty());
+    let filter = EnvFilter::try_new(chosen.unwrap_or(filter)).map_err(|error| {
+        Exit::Usage.because(format!(
+            "{FILTER_VARIABLE} is not a filter such as `debug` or `warn,crosstie=debug`: {error}"
+        ))
+    })?;
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        // Reporting a closed standard error on standard error would panic.
+        .log_internal_errors(false);
+    if json {
+        log.json().flatten_event(true).init();
+        return Ok(());
+    }
+    let fields = debug_fn(|writer, field, value| {
+        let value = safe::line(&format!("{value:?}"));
+        match field.name() {
+            "message" => write!(writer, "{value}"),
+            name => write!(writer, "{name}={value}"),
+        }
+    });
+    log.with_ansi(AutoStream::choice(&std::io::stderr()) != ColorChoice::Never)
+        .with_target(false)
+        .fmt_fields(fields.delimited(" "))
+        .init();
+    Ok(())
+}

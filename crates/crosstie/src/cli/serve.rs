@@ -1,0 +1,60 @@
+use std::pin::pin;
+
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use super::signals::Signals;
+use super::{Exit, Global, Outcome, logs, terminal};
+use crate::App;
+use crate::config::Config;
+
+/// Run the server
+///
+/// The log goes to standard error; CROSSTIE_LOG=debug shows more. SIGINT or SIGTERM stops the
+/// server once its running calls have ended, and a second one stops it at once.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  crosstie serve\n  crosstie serve --config agents/crosstie.yaml"
+)]
+pub(super) struct Serve {}
+
+impl Serve {
+    pub(super) async fn run(self, global: &Global) -> Outcome {
+        let config = Config::load(global.config())?;
+        logs::start("warn,crosstie=info", global.json)?;
+        // Before the start, which may already take up tasks and begin calls.
+        let mut signals = Signals::catch()?;
+        let app = App::start(config).await?;
+        announce(&app, global.json);
+
+        let (stop, stopped) = oneshot::channel();
+        let mut serving = pin!(app.serve(async { stopped.await.unwrap_or(()) }));
+        tokio::select! {
+            () = &mut serving => return Ok(Exit::Success),
+            () = signals.next() => {}
+        }
+        let _ = stop.send(());
+        tracing::info!("stopping once the running calls have ended; signal again to stop now");
+        let exit = tokio::select! {
+            () = serving => Exit::Success,
+            () = signals.next() => Exit::Interrupted,
+        };
+        tracing::info!("stopped; unfinished tasks go on at the next start");
+        Ok(exit)
+    }
+}
+
+fn announce(app: &App, json: bool) {
+    let url = app.url().as_str().trim_end_matches('/');
+    let public_url = app.public_url().as_str().trim_end_matches('/');
+    let served = app.engine().agents().iter().filter(|agent| !agent.private);
+    let names: Vec<_> = served.map(|agent| &agent.name).collect();
+    tracing::info!("listening on {url}");
+    for name in &names {
+        tracing::info!("serving {name} at {public_url}/agents/{name}");
+    }
+    if json {
+        // A server is of use even if nobody reads this.
+        drop(terminal::print_json(&json!({"url": url, "agents": names})));
+    }
+}
