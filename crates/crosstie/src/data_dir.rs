@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use url::Url;
 
-const TOKEN: &str = "operator-token";
-const ADDRESS: &str = "url";
+const TOKEN: &str = "operator.token";
+const ADDRESS: &str = "address";
 
 /// A server's `data_dir`.
 #[derive(Clone, Debug)]
