@@ -4,5 +4,6 @@
 mod cli;
 #[allow(dead_code, unused_imports)]
 mod harness;
+mod mcp;
 mod onboarding;
 mod tools;

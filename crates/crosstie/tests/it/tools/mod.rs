@@ -2,8 +2,6 @@
 //!
 //! See `handler` for the tools. They keep their ledger, and look for `hold` files, in one folder.
 
-#![allow(dead_code, unused_imports)]
-
 mod handler;
 mod http;
 
