@@ -62,3 +62,11 @@ pub(super) fn http_url(text: &str) -> Result<Url, String> {
     url.filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| "expected an address such as http://127.0.0.1:7400".into())
 }
+
+/// An id or a name. One that is empty, as an unset variable is, would lead to another address.
+pub(super) fn name(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" | "." | ".." => Err("expected an id or a name"),
+        name => Ok(name.into()),
+    }
+}

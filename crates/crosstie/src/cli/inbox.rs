@@ -26,9 +26,10 @@ impl Inbox {
 }
 
 fn card(item: &Item, global: &Global) -> String {
-    let mut waiting = format!("since {}", terminal::ago(item.created_at));
+    let now = Timestamp::now();
+    let mut waiting = format!("for {}", terminal::period(now.since(item.created_at)));
     if let Some(expiry) = item.expires_at {
-        let left = terminal::period(expiry.since(Timestamp::now()));
+        let left = terminal::period(expiry.since(now));
         waiting += &format!("; counts as denied in {left}");
     }
     let mut rows = facts(item);

@@ -10,6 +10,7 @@ use super::{Exit, Global, Outcome};
 #[derive(clap::Args)]
 pub(super) struct Ruling {
     /// The item, as `crosstie inbox` shows it
+    #[arg(value_parser = crate::cli::global::name)]
     id: String,
     /// Why, for the task's journal
     #[arg(long, value_name = "TEXT")]

@@ -11,7 +11,7 @@ use crosstie_a2a::client::{self, Client, Follower};
 use crosstie_a2a::{Message, Part, Role};
 pub(super) use input::read_json;
 
-use super::global::http_url;
+use super::global::{http_url, name};
 use super::location::{self, Location};
 use super::{Exit, Global, Outcome};
 
@@ -30,7 +30,7 @@ Examples:
 Exit codes: 0 completed; 1 failed, rejected or canceled; 2 usage; 3 waiting; 4 unreachable")]
 pub(super) struct Send {
     /// An agent of your server, or the URL of any agent or of its card
-    #[arg(value_name = "AGENT-OR-URL")]
+    #[arg(value_name = "AGENT-OR-URL", value_parser = name)]
     agent: String,
     /// The text to send, or - for standard input
     #[arg(allow_negative_numbers = true)]
@@ -43,7 +43,7 @@ pub(super) struct Send {
     file: Vec<PathBuf>,
     /// Answer this task; with nothing to send, follow it
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
-    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(value_parser = name)]
     task: Option<String>,
     /// Send within this conversation
     #[arg(long, value_name = "ID")]

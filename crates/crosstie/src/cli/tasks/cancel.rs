@@ -8,6 +8,7 @@ use crate::cli::{Exit, Global, Outcome};
 #[command(after_help = "Example:\n  crosstie tasks cancel 019b7e52-6c1a-7d40-9f3e-5a8c1b2d4e6f")]
 pub(super) struct Cancel {
     /// The task
+    #[arg(value_parser = crate::cli::global::name)]
     id: String,
 }
 

@@ -22,6 +22,7 @@ const PAUSE: Duration = Duration::from_millis(250);
 #[command(after_help = "Example:\n  crosstie tasks watch 019b7e52-6c1a-7d40-9f3e-5a8c1b2d4e6f")]
 pub(super) struct Watch {
     /// The task
+    #[arg(value_parser = crate::cli::global::name)]
     id: String,
 }
 

@@ -64,6 +64,7 @@ async fn a_task_is_watched_across_a_restart_until_it_is_canceled() {
     let ended = project.run(&["tasks", "watch", task.id(), "--json"]).await;
     assert_eq!(ended.exits(1).json()["task"].state(), "CANCELED");
     for command in ["show", "watch", "cancel"] {
+        project.run(&["tasks", command, ""]).await.exits(2);
         project
             .run(&["tasks", command, "no/such?task"])
             .await

@@ -4,12 +4,13 @@ use std::fs::{self, File};
 
 use axum::http::HeaderMap;
 use axum::routing::{get, post};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::terminal::Terminal;
 use super::{AGENTS, closed_pipe, follow_up, start};
-use crate::harness::{Output, Server, TaskJson, soon, until};
+use crate::harness::{Output, Project, Server, TaskJson, soon, until};
 
 #[tokio::test]
 async fn the_exit_code_tells_how_the_task_ended() {
@@ -152,6 +153,24 @@ async fn a_task_is_followed_across_a_crash_of_the_server() {
 }
 
 #[tokio::test]
+async fn an_interruption_leaves_the_task_running() {
+    let server = Server::start(AGENTS).await;
+    let project = &server.project;
+    let mut send = start(project, &["send", "writing", "a"]);
+    until("progress", || project.read("out").contains("Writing a")).await;
+    let pid = Pid::from_raw(send.id().unwrap().try_into().unwrap());
+    kill_process(pid.unwrap(), Signal::INT).unwrap();
+    let interrupted = Output {
+        code: soon(send.wait()).await.unwrap().code().unwrap(),
+        stdout: String::new(),
+        stderr: project.read("out"),
+    };
+    project.write("go", "");
+    let done = follow_up(project, &interrupted.exits(130), "").await;
+    assert_eq!(done.exits(0).json(), json!({"key": "a"}));
+}
+
+#[tokio::test]
 async fn its_tasks_are_those_of_any_local_client() {
     let server = Server::start(AGENTS).await;
     let task = server
@@ -260,10 +279,21 @@ async fn a_stranger_gets_no_operator_token_and_cannot_choose_where_files_go() {
 #[tokio::test]
 async fn an_error_in_reply_to_the_streaming_call_is_a_failure() {
     let (url, _) = stranger(json!({"error": {"code": -32004, "message": "not today"}})).await;
-    let sent = crate::harness::Project::empty()
-        .run(&["send", &url, "hi"])
-        .await;
+    let sent = Project::empty().run(&["send", &url, "hi"]).await;
     sent.exits(1).notes("not today");
+}
+
+#[tokio::test]
+async fn a_text_in_chunks_is_printed_whole() {
+    let parts = json!([{"text": "Hel"}, {"text": "lo"}]);
+    let task = json!({
+        "id": "t",
+        "status": {"state": "TASK_STATE_COMPLETED"},
+        "artifacts": [{"artifactId": "a", "parts": parts}],
+    });
+    let (url, _) = stranger(json!({"result": {"task": task}})).await;
+    let sent = Project::empty().run(&["send", &url, "hi"]).await;
+    assert_eq!(sent.exits(0).stdout, "Hello\n");
 }
 
 #[tokio::test]
