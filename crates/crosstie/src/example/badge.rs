@@ -10,6 +10,23 @@ const LETTER_WIDTH: f32 = 0.62;
 /// The codes that we give to letters beyond Latin-1.
 const SPARE_CODES: std::ops::Range<u8> = 128..160;
 
+/// Helvetica's glyphs beyond Latin-1: the end of their names, the letters, and what they start with.
+const GLYPHS: [(&str, &str, &str); 13] = [
+    ("acute", "ĆćĹĺŃńŔŕŚśŹź", "CcLlNnRrSsZz"),
+    ("breve", "ĂăĞğ", "AaGg"),
+    ("caron", "ČčĎďĚěĽľŇňŘřŠšŤťŽž", "CcDdEeLlNnRrSsTtZz"),
+    ("cedilla", "Şş", "Ss"),
+    ("commaaccent", "ĢģĶķĻļŅņȘșȚțŢţ", "GgKkLlNnSsTtTt"),
+    ("croat", "Đđ", "Dd"),
+    ("dotaccent", "ĖėİŻż", "EeIZz"),
+    ("hungarumlaut", "ŐőŰű", "OoUu"),
+    ("macron", "ĀāĒēĪīŌōŪū", "AaEeIiOoUu"),
+    ("ogonek", "ĄąĘęĮįŲų", "AaEeIiUu"),
+    ("ring", "Ůů", "Uu"),
+    ("slash", "Łł", "Ll"),
+    ("dieresis", "Ÿ", "Y"),
+];
+
 /// Draws the badge.
 pub(super) fn render(name: &str, role: &str, footer: &str) -> Vec<u8> {
     let mut font = Font::default();
@@ -71,16 +88,29 @@ impl Font {
     fn object(&self) -> String {
         let differences: String = SPARE_CODES
             .zip(&self.added)
-            .map(|(code, letter)| match u32::from(*letter) {
-                point @ ..=0xFFFF => format!("{code} /uni{point:04X} "),
-                point => format!("{code} /u{point:X} "),
-            })
+            .map(|(code, letter)| format!("{code} /{} ", glyph_name(*letter)))
             .collect();
         format!(
             "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica \
              /Encoding << /BaseEncoding /WinAnsiEncoding /Differences [{differences}] >> >>"
         )
     }
+}
+
+/// A letter that Helvetica lacks is drawn as a question mark.
+fn glyph_name(letter: char) -> String {
+    let accented = GLYPHS.iter().find_map(|(accent, letters, bases)| {
+        let mut pairs = letters.chars().zip(bases.chars());
+        let (_, base) = pairs.find(|(known, _)| *known == letter)?;
+        Some(format!("{base}{accent}"))
+    });
+    accented.unwrap_or_else(|| match letter {
+        'ı' => "dotlessi".into(),
+        'Œ' => "OE".into(),
+        'œ' => "oe".into(),
+        '’' => "quoteright".into(),
+        _ => "question".into(),
+    })
 }
 
 /// Numbers the objects from 1, and adds the table of their offsets.
@@ -105,7 +135,7 @@ mod tests {
     fn accents_and_parentheses_stay_text() {
         let pdf = String::from_utf8(render("Zoë (Ł) \\", "", "")).unwrap();
         assert!(pdf.contains(r"(Zo\353 \050\200\051 \134) Tj"), "{pdf}");
-        assert!(pdf.contains("/Differences [128 /uni0141 ]"), "{pdf}");
+        assert!(pdf.contains("/Differences [128 /Lslash ]"), "{pdf}");
     }
 
     proptest::proptest! {
