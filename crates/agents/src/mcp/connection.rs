@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ClientRequest, GetExtensions, Implementation,
@@ -154,6 +155,10 @@ impl Connection {
             }
         };
         unanswered.handle = None;
+        // A report and the reply may both have come between the two polls.
+        while let Some(report) = flight.next_report().now_or_never() {
+            progress(report);
+        }
         reply.unwrap_or(Err(ServiceError::TransportClosed))
     }
 
