@@ -1,6 +1,7 @@
 //! Workflows that call real MCP servers.
 
 mod calls;
+mod configuration;
 mod effects;
 mod http;
 mod processes;
