@@ -1,6 +1,8 @@
 //! Taking a data folder, and checking the format of what is in it.
 
 use std::fs::{File, TryLockError};
+use std::io::ErrorKind;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -68,6 +70,13 @@ pub(super) fn database_path(folder: &Path) -> PathBuf {
 /// The one connection that writes. It creates the tables if the database is new.
 pub(super) fn writer(folder: &Path) -> Result<Connection, OpenError> {
     let path = database_path(folder);
+    // SQLite would let every user read it. It gives its other files the mode of this one.
+    let mut private = File::options();
+    if let Err(error) = private.write(true).create_new(true).mode(0o600).open(&path)
+        && error.kind() != ErrorKind::AlreadyExists
+    {
+        return Err(unusable(&path, error));
+    }
     let failed = |error| unusable(&path, error);
     let connection = connect(&path, OpenFlags::default()).map_err(failed)?;
     let found = connection
