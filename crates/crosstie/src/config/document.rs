@@ -172,7 +172,13 @@ fn find_word(text: &str, word: &str) -> Option<usize> {
 
 fn span(text: &Text, location: Location) -> Range<usize> {
     let span = location.span();
-    let start = span.byte_offset().unwrap_or(0);
+    // The scanner's errors count characters only.
+    let start = span.byte_offset().unwrap_or_else(|| {
+        let before = text.content.chars().zip(0..span.offset());
+        before
+            .map(|(character, _)| character.len_utf8() as u64)
+            .sum()
+    });
     let end = start + span.byte_len().unwrap_or(0);
     let inside = |offset| {
         text.content

@@ -2,8 +2,10 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod cli;
+mod config;
 #[allow(dead_code, unused_imports)]
 mod harness;
 mod mcp;
 mod onboarding;
 mod tools;
+mod workflow;
