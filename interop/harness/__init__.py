@@ -1,0 +1,1 @@
+"""Starts Crosstie, and the programs that it is tested against."""

@@ -1,0 +1,79 @@
+"""The real binary: its server, and its commands as an operator runs them."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.process import PATIENCE, listening, until
+
+ANY_PORT = {"server": {"listen": "127.0.0.1:0"}}
+
+
+@dataclass(frozen=True)
+class Crosstie:
+    """A running server."""
+
+    folder: Path
+    url: str
+
+    def agent_url(self, name: str) -> str:
+        return f"{self.url}/agents/{name}"
+
+    def inbox(self) -> list[dict[str, Any]]:
+        items: list[dict[str, Any]] = json.loads(_command(self.folder, "inbox", "--json"))
+        return items
+
+    def waiting_item(self) -> dict[str, Any]:
+        """Waits for the inbox's one item."""
+        [item] = until("an item in the inbox", self.inbox)
+        return item
+
+    def rule(self, verdict: str, item: Mapping[str, Any]) -> None:
+        """Runs `approve`, `deny` or `retry` on an item of the inbox."""
+        _command(self.folder, verdict, item["id"])
+
+
+@contextmanager
+def serving(folder: Path, configuration: Mapping[str, object]) -> Iterator[Crosstie]:
+    """Serves `configuration` on a free port."""
+    (folder / "crosstie.yaml").write_text(json.dumps({**ANY_PORT, **configuration}))
+    with _serve(folder) as server:
+        yield server
+
+
+@contextmanager
+def serving_starter(folder: Path) -> Iterator[Crosstie]:
+    """Serves what `crosstie init` writes, on a free port."""
+    _command(folder, "init")
+    with (folder / "crosstie.yaml").open("a") as file:
+        file.write(f"\nserver: {json.dumps(ANY_PORT['server'])}\n")
+    with _serve(folder) as server:
+        yield server
+
+
+@contextmanager
+def _serve(folder: Path) -> Iterator[Crosstie]:
+    with listening([_binary(), "serve"], folder, folder / ".crosstie/address") as url:
+        yield Crosstie(folder, url)
+
+
+def _command(folder: Path, *args: str) -> str:
+    return subprocess.check_output(
+        [_binary(), *args],
+        cwd=folder,
+        env={"PATH": os.environ["PATH"]},
+        stdin=subprocess.DEVNULL,
+        text=True,
+        timeout=PATIENCE,
+    )
+
+
+def _binary() -> str:
+    if binary := os.environ.get("CROSSTIE_BIN"):
+        return binary
+    raise RuntimeError("CROSSTIE_BIN is not set; start the tests with interop/run")
