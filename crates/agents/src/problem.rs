@@ -26,9 +26,10 @@ impl Place {
         self.then(Segment::Index(index))
     }
 
-    /// The place of the map or the list that holds this value.
-    pub fn parent(&self) -> Option<Self> {
-        self.0.split_last().map(|(_, rest)| Self(rest.to_vec()))
+    /// This place, and then those of the maps and lists that hold it, up to the top.
+    pub fn upwards(&self) -> impl Iterator<Item = Self> {
+        let depths = (0..=self.0.len()).rev();
+        depths.map(|depth| Self(self.0[..depth].to_vec()))
     }
 
     fn then(&self, segment: Segment) -> Self {

@@ -10,6 +10,13 @@ use super::operators::{self, ENVIRONMENT};
 use super::{Scope, Vocabulary};
 use crate::{Place, Problem};
 
+/// How deep an expression may nest. Evaluating takes stack in proportion.
+const DEEPEST: u16 = 32;
+
+/// A debug build of CEL's parser needs over 100 kB a level. That would overflow a worker's stack,
+/// and workers compile stored definitions.
+const PARSER_STACK: usize = 16 << 20;
+
 #[derive(Debug)]
 pub(super) struct Expression(IdedExpr);
 
@@ -31,14 +38,8 @@ impl Expression {
         if source.trim().is_empty() {
             return Err(Problem::new(place, "this expression is empty").at_word("${{"));
         }
-        let mut root = ENVIRONMENT.parser().parse(source).map_err(|errors| {
-            let cause = errors.errors.first().map_or("", |error| &error.msg);
-            let cause = cause.trim_start_matches("Syntax error: ");
-            // The rest lists every token of the grammar.
-            let cause = cause.split(" expecting {").next().unwrap_or(cause);
-            Problem::new(place, format!("this is not a CEL expression: {cause}"))
-                .at_word(source.trim())
-        })?;
+        let mut root =
+            parse(source).map_err(|why| Problem::new(place, why).at_word(source.trim()))?;
         let mut checker = Checker {
             vocabulary,
             place,
@@ -68,6 +69,40 @@ impl Expression {
         let value = operators::budgeted(|| cel::Value::resolve_val(&self.0, &context))?;
         take(&*value)
     }
+}
+
+fn parse(source: &str) -> Result<IdedExpr, String> {
+    let parse = || {
+        ENVIRONMENT
+            .parser()
+            .max_recursion_depth(DEEPEST)
+            .parse(source)
+    };
+    let parsed = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(PARSER_STACK);
+        let thread = thread.spawn_scoped(scope, parse);
+        let thread = thread.map_err(|error| format!("cannot start CEL's parser: {error}"))?;
+        thread
+            .join()
+            .map_err(|_| "this is not a CEL expression".to_owned())
+    })?;
+    parsed.map_err(|errors| {
+        let mut causes = errors.errors.iter().map(|error| error.msg.as_str());
+        if causes
+            .clone()
+            .any(|cause| cause.contains("Recursion limit"))
+        {
+            return format!("an expression may nest at most {DEEPEST} levels deep");
+        }
+        // The parser's other errors are most often what it met while it recovered.
+        let syntax = causes
+            .clone()
+            .find_map(|it| it.strip_prefix("Syntax error: "));
+        let cause = syntax.or_else(|| causes.next()).unwrap_or_default();
+        // The rest lists every token of the grammar.
+        let cause = cause.split(" expecting {").next().unwrap_or(cause);
+        format!("this is not a CEL expression: {cause}")
+    })
 }
 
 struct Resolver<'a>(&'a dyn Scope);

@@ -221,6 +221,29 @@ fn the_budget_ends_a_quadratic_expression_and_cannot_be_absorbed() {
 }
 
 #[test]
+fn the_deepest_expression_that_compiles_also_runs() {
+    for (open, close) in [
+        ("1 + ", ""),
+        ("[", "]"),
+        ("int(", ")"),
+        ("[1].map(x, ", " + 1)[0]"),
+    ] {
+        let nested = |depth| format!("${{{{ {}1{} }}}}", open.repeat(depth), close.repeat(depth));
+        let compiled: Vec<_> = (1..200)
+            .map_while(|depth| compile(nested(depth)).ok())
+            .collect();
+        assert!(
+            (6..=33).contains(&compiled.len()),
+            "{open}: {}",
+            compiled.len()
+        );
+        compiled.last().unwrap().json(&data("0")).unwrap();
+        let refusal = compile(nested(500)).unwrap_err().message;
+        assert!(refusal.contains("at most 32 levels"), "{refusal}");
+    }
+}
+
+#[test]
 fn unknown_names_are_found_before_it_runs() {
     for (source, problem) in [
         (
@@ -238,6 +261,7 @@ fn unknown_names_are_found_before_it_runs() {
         ),
         ("${{ [1].map(x, x) + [x] }}", "unknown variable `x`"),
         ("${{ input.text + }}", "this is not a CEL expression"),
+        ("${{ true ? 1 }}", "mismatched input"),
         ("${{ }}", "this expression is empty"),
         ("${{ input.text }", "is never closed"),
         ("${input.text}", "`${{ expression }}`"),

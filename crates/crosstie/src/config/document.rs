@@ -96,7 +96,7 @@ impl Document {
     }
 
     fn locate(&self, problem: &Problem) -> Range<usize> {
-        let mut places = std::iter::successors(Some(problem.place.clone()), Place::parent);
+        let mut places = problem.place.upwards();
         let Some(spans) = places.find_map(|place| self.spans.get(&place)) else {
             return 0..0;
         };

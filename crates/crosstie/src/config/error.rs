@@ -63,6 +63,10 @@ impl Mistake {
         let line = text.line_around(span.start);
         let span = span.start..span.end.min(line.end);
         let within = span.start - line.start..span.end - line.start;
+        let mut message = message.into();
+        if text.content[line.clone()].contains('\u{a0}') {
+            message.push_str(" (this line has a no-break space, which is not a space to YAML)");
+        }
         Self {
             text: text.content[span.clone()].to_owned(),
             excerpt: Some((text.content[line].to_owned(), within)),

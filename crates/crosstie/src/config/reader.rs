@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use crosstie_agents::expr::{self, Environment, Source};
 use crosstie_agents::{Place, Problem, nearest};
@@ -20,6 +21,8 @@ pub(super) struct Reading<'a> {
     environment: &'a Environment,
     document: Option<&'a Document>,
     problems: RefCell<Vec<Problem>>,
+    /// The keys that misspelt ones were taken for. They are not in the file to point at.
+    assumed: RefCell<HashSet<Place>>,
 }
 
 impl<'a> Reading<'a> {
@@ -28,6 +31,7 @@ impl<'a> Reading<'a> {
             environment,
             document,
             problems: RefCell::default(),
+            assumed: RefCell::default(),
         }
     }
 
@@ -52,7 +56,9 @@ impl<'a> Reading<'a> {
     }
 
     pub(super) fn finish(self) -> Vec<Problem> {
-        self.problems.into_inner()
+        let (mut problems, assumed) = (self.problems.into_inner(), self.assumed.into_inner());
+        problems.retain(|problem| !problem.place.upwards().any(|it| assumed.contains(&it)));
+        problems
     }
 
     fn bind(&self, value: &Value, place: &Place) -> Value {
@@ -135,6 +141,8 @@ impl<'a> Reader<'a> {
                 name = nearest(key, known).filter(|near| {
                     self.value.get(near).is_none() && entries.iter().all(|(name, _)| name != near)
                 });
+                let assumed = name.map(|name| self.place.key(name));
+                self.reading.assumed.borrow_mut().extend(assumed);
             }
             entries.extend(name.map(|name| (name, self.inner(value, place))));
         }

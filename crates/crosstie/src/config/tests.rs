@@ -111,7 +111,8 @@ fn variables_fill_text_numbers_and_booleans_and_are_not_stored() {
     let config = "server:\n  listen: 127.0.0.1:${T_PORT}\n  keep_alive: ${T_UNSET:-7s}
 limits:\n  running_tasks: ${T_PORT}\n  reply: ${T_UNSET:-2 MiB}
 agents:\n  a:\n    private: ${T_YES}\n    description: ${T_TEXT} $${T_TEXT} ${PATH}\n    output: ${T_TEXT}";
-    let env = "\u{feff}# note\r\nT_PORT=8000\r\nexport T_YES=true\r\nT_TEXT='a: [${{ b }}'\r\nPATH=no\r\n";
+    let env =
+        "\u{feff}# note\r\nT_PORT=8000\r\nexport T_YES=true\rT_TEXT='a: [${{ b }}'\r\nPATH=no\r\n";
     let config = load(config, &[(".env", env)]).unwrap();
     assert_eq!(config.server.listen.port(), 8000);
     assert_eq!(config.server.keep_alive, Duration::from_secs(7));
@@ -231,6 +232,7 @@ fn mistakes_in_a_file() {
             "agents:\n  a: {output: x}\n---\nagents: {}",
             "not valid YAML",
         ),
+        ("agents:\n  a:\u{a0}b", "no-break space"),
         ("agents:\n  a:", "2 [a] this agent does nothing"),
     ];
     assert_mistakes(&cases, str::to_owned);
@@ -351,6 +353,7 @@ fn mistakes_in_steps() {
             "{ask: q, with: w}",
             "[with] `with` goes with `tool` or `agent`",
         ),
+        ("{tool: m.pay, wiht: 1}", "[wiht] unknown key"),
         ("{tool: pay}", "for example `m.pay`"),
         (
             "{tool: m.pay, with: [1]}",

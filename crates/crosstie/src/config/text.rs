@@ -21,7 +21,7 @@ impl Text {
         let (content, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         let text = Self {
             name: path.display().to_string(),
-            content: content.replace("\r\n", "\n"),
+            content: content.replace("\r\n", "\n").replace('\r', "\n"),
         };
         let stray = |c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER);
         Ok(match text.content.find(stray) {
