@@ -7,5 +7,12 @@ mod config;
 mod harness;
 mod mcp;
 mod onboarding;
+mod durability;
+mod guards;
+#[allow(dead_code, unused_imports)]
+mod harness;
+mod inbox;
+mod protocol;
+mod streams;
 mod tools;
 mod workflow;
