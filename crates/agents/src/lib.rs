@@ -1,12 +1,14 @@
 //! The kinds of agent, and the connections that they use.
 
 pub mod agent;
+pub mod egress;
 pub mod expr;
 pub mod mcp;
 mod origin;
 mod period;
 mod problem;
 pub mod process;
+pub mod push;
 pub mod rules;
 mod schema;
 pub mod workflow;

@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crosstie_agents::egress::Egress;
 use crosstie_agents::mcp;
+use crosstie_agents::push::Webhooks;
 use crosstie_engine::store::StoreError;
-use crosstie_engine::{Engine, Settings, Setup};
+use crosstie_engine::{Engine, Settings, Setup, Vault};
 use crosstie_server::Options;
 use crosstie_store::{OpenError, Sqlite};
 use tokio::net::{TcpListener, TcpSocket};
@@ -87,6 +89,8 @@ impl App {
             agents: config.agents,
             toolbox: config.mcp.clone(),
             compiler: Some(compiler),
+            courier: Arc::new(Webhooks(Arc::new(Egress::new(server.allow_addresses)))),
+            vault: Vault::new(&folder.ensure_key().map_err(in_folder)?),
             settings: Settings {
                 dedupe_window: server.dedupe_window,
                 delegation_depth: limits.delegation_depth,

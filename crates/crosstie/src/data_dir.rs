@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use url::Url;
 
 const TOKEN: &str = "operator.token";
+const KEY: &str = "secret.key";
 const ADDRESS: &str = "address";
 
 /// A server's `data_dir`.
@@ -28,7 +29,7 @@ impl DataDir {
 
     /// The token that opens the admin API. It is made when a server first starts here.
     pub fn operator_token(&self) -> io::Result<String> {
-        Ok(fs::read_to_string(self.0.join(TOKEN))?.trim().to_owned())
+        self.secret(TOKEN)
     }
 
     /// Where the server of this folder listens, or nothing if none is running.
@@ -66,7 +67,21 @@ impl DataDir {
 
     /// Gives the operator token, which is made if there is none.
     pub(crate) fn ensure_operator_token(&self) -> io::Result<String> {
-        match self.operator_token() {
+        self.ensure_secret(TOKEN)
+    }
+
+    /// Gives the key that encrypts the secrets in the database, which is made if there is none.
+    pub(crate) fn ensure_key(&self) -> io::Result<[u8; 32]> {
+        let key = hex::FromHex::from_hex(self.ensure_secret(KEY)?);
+        key.map_err(|_| io::Error::other(format!("{KEY} is not 64 hexadecimal digits")))
+    }
+
+    fn secret(&self, name: &str) -> io::Result<String> {
+        Ok(fs::read_to_string(self.0.join(name))?.trim().to_owned())
+    }
+
+    fn ensure_secret(&self, name: &str) -> io::Result<String> {
+        match self.secret(name) {
             Ok(token) if !token.is_empty() => return Ok(token),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
@@ -74,7 +89,8 @@ impl DataDir {
         let token = hex::encode(rand::random::<[u8; 32]>());
         let draft = self.draft(&token)?;
         draft.as_file().sync_all()?;
-        draft.persist(self.0.join(TOKEN))?;
+        draft.persist(self.0.join(name))?;
+        File::open(&self.0)?.sync_all()?;
         Ok(token)
     }
 

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use crosstie_a2a::AgentCard;
+use crosstie_a2a::{AgentCard, Json};
 
-use crate::{Content, Context, Failure};
+use crate::{Content, Context, Failure, Undelivered};
 
 /// The work of a task.
 ///
@@ -13,6 +13,12 @@ use crate::{Content, Context, Failure};
 pub trait Agent: Send + Sync + 'static {
     /// Does the work. Content that is not empty becomes the artifact [`RESULT`](crate::RESULT).
     async fn run(&self, task: Context) -> Result<Content, Failure>;
+
+    /// Calls off work elsewhere, for a task that ended with a note left by
+    /// [`Context::leave_note`]. It is tried until it succeeds, also across restarts.
+    async fn abandoned(&self, _note: &Json) -> Result<(), Undelivered> {
+        Ok(())
+    }
 }
 
 /// An agent under its name.

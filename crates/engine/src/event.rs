@@ -178,6 +178,12 @@ pub(crate) fn write_line(column: &mut Vec<u8>, value: &impl Serialize) {
     column.push(b'\n');
 }
 
+pub(crate) fn encoded(value: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::new();
+    write_line(&mut line, value);
+    line
+}
+
 pub(crate) fn read_lines<T: serde::de::DeserializeOwned>(
     column: &[u8],
 ) -> impl Iterator<Item = serde_json::Result<T>> {

@@ -50,6 +50,19 @@ pub trait Store: Send + Sync + 'static {
     /// An item, whether open or not.
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError>;
 
+    /// A task's webhooks, by id.
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError>;
+
+    /// The oldest letter of a lane, unless it is not to be tried again until after `now`.
+    async fn next_letter(
+        &self,
+        lane: String,
+        now: Timestamp,
+    ) -> Result<Option<StoredLetter>, StoreError>;
+
+    /// Notes how a try at a lane's oldest letter went.
+    async fn delivered(&self, delivered: Delivered) -> Result<(), StoreError>;
+
     /// Keeps agent definitions under their ids. Those that are already there stay as they are.
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError>;
 
@@ -154,6 +167,32 @@ pub struct Change {
     pub items_opened: Vec<(ItemId, Vec<u8>)>,
     /// Items that wait no longer. They may have been opened by this same change.
     pub items_closed: Vec<ItemId>,
+    /// The task's webhooks that are set or, without a body, deleted.
+    pub webhooks: Vec<(String, Option<Vec<u8>>)>,
+    /// Letters for the outbox, each with its lane.
+    pub letters: Vec<(String, Vec<u8>)>,
+}
+
+/// A letter in the outbox.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredLetter {
+    /// Later letters of a lane have greater ids.
+    pub id: i64,
+    /// What the engine encoded.
+    pub body: Vec<u8>,
+    /// How often it has been tried in vain.
+    pub failures: u32,
+}
+
+/// How a try at a letter went.
+#[derive(Clone, Debug)]
+pub struct Delivered {
+    /// Its lane.
+    pub lane: String,
+    /// Its id.
+    pub letter: i64,
+    /// When to try it again. Without this it is removed.
+    pub retry_at: Option<Timestamp>,
 }
 
 /// Stands for a caller, an agent, a message id and the message's content.
@@ -216,11 +255,13 @@ pub struct Page {
     pub total: u64,
 }
 
-/// The tasks that have work to do.
+/// What has work to do.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Due {
     /// Those whose `wake_at` has come.
     pub awake: Vec<TaskId>,
     /// Those for which a signal waits.
     pub signalled: Vec<TaskId>,
+    /// Lanes of the outbox whose oldest letter may be tried, those that have waited longest first.
+    pub lanes: Vec<String>,
 }

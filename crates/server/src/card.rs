@@ -28,7 +28,7 @@ impl Card {
             }],
             capabilities: AgentCapabilities {
                 streaming: Some(true),
-                push_notifications: Some(false),
+                push_notifications: Some(true),
                 ..AgentCapabilities::default()
             },
             ..agent.card.clone()

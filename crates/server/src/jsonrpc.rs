@@ -81,13 +81,22 @@ async fn dispatch(
                 .await
                 .map(stream)
         }
-        "CreateTaskPushNotificationConfig"
-        | "GetTaskPushNotificationConfig"
-        | "ListTaskPushNotificationConfigs"
-        | "DeleteTaskPushNotificationConfig" => Err(Error::new(
-            ErrorKind::PushNotificationNotSupported,
-            "this agent has no push notifications",
+        "CreateTaskPushNotificationConfig" => Ok(success(
+            request,
+            engine.set_webhook(&view(), request.params()?).await?,
         )),
+        "GetTaskPushNotificationConfig" => Ok(success(
+            request,
+            engine.get_webhook(&view(), request.params()?).await?,
+        )),
+        "ListTaskPushNotificationConfigs" => Ok(success(
+            request,
+            engine.list_webhooks(&view(), request.params()?).await?,
+        )),
+        "DeleteTaskPushNotificationConfig" => {
+            engine.delete_webhook(&view(), request.params()?).await?;
+            Ok(success(request, serde_json::Map::new()))
+        }
         "GetExtendedAgentCard" => Err(Error::new(
             ErrorKind::UnsupportedOperation,
             "this agent has no extended card",

@@ -9,6 +9,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod timestamp;
+mod version;
 
 pub use card::*;
 pub use json::Json;
@@ -16,3 +17,4 @@ pub use message::*;
 pub use operations::*;
 pub use task::*;
 pub use timestamp::Timestamp;
+pub use version::Version;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::protojson::{int32, is_false, object, or_default};
 use super::{
     Json, Message, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent, Timestamp,
+    Version,
 };
 
 /// Starts a task, or answers one.
@@ -203,6 +204,9 @@ pub struct TaskPushNotificationConfig {
     /// What the receiver wants in `Authorization`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub authentication: Option<AuthenticationInfo>,
+    /// The version in which it was set, which its notifications are in too. It is not on the wire.
+    #[serde(skip)]
+    pub version: Version,
 }
 
 /// The value of an `Authorization` header.
@@ -216,4 +220,53 @@ pub struct AuthenticationInfo {
     #[serde(deserialize_with = "or_default")]
     #[serde(skip_serializing_if = "String::is_empty")]
     pub credentials: String,
+}
+
+/// Reads or deletes a webhook.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TaskPushNotificationConfigRequest {
+    /// The routing value of the interface that the client chose.
+    #[serde(deserialize_with = "or_default")]
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub tenant: String,
+    /// The task.
+    #[serde(alias = "task_id", deserialize_with = "or_default")]
+    pub task_id: String,
+    /// The webhook.
+    #[serde(deserialize_with = "or_default")]
+    pub id: String,
+}
+
+/// Lists a task's webhooks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ListTaskPushNotificationConfigsRequest {
+    /// The routing value of the interface that the client chose.
+    #[serde(deserialize_with = "or_default")]
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub tenant: String,
+    /// The task.
+    #[serde(alias = "task_id", deserialize_with = "or_default")]
+    pub task_id: String,
+    /// The most to return; all when absent.
+    #[serde(alias = "page_size", deserialize_with = "int32")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page_size: Option<i32>,
+    /// The `next_page_token` of the page before.
+    #[serde(alias = "page_token", deserialize_with = "or_default")]
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub page_token: String,
+}
+
+/// A page of webhooks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ListTaskPushNotificationConfigsResponse {
+    /// The webhooks.
+    #[serde(deserialize_with = "or_default")]
+    pub configs: Vec<TaskPushNotificationConfig>,
+    /// Empty on the last page.
+    #[serde(alias = "next_page_token", deserialize_with = "or_default")]
+    pub next_page_token: String,
 }

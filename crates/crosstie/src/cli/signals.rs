@@ -8,6 +8,10 @@ pub(super) struct Signals {
 
 impl Signals {
     pub(super) fn catch() -> std::io::Result<Self> {
+        // Past a limit on file size a write should fail, as on a full disk, and not end the process.
+        drop(signal(SignalKind::from_raw(
+            rustix::process::Signal::XFSZ.as_raw(),
+        ))?);
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,

@@ -1,19 +1,21 @@
 //! The `server` section.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crosstie_agents::egress::AddressRule;
 use crosstie_agents::{Period, Place, Problem};
 use crosstie_engine::Settings;
 use crosstie_server::is_local_host;
+use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
 use crate::DataDir;
 
-const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7400);
+const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7400);
 
 /// The official Python client gives up after five silent seconds.
 const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(3);
@@ -33,6 +35,9 @@ pub(super) struct ServerSpec {
     keep_alive: Option<Period>,
     /// For how long a repeat of a message is the same message. The default is 24 hours; 0 is off.
     dedupe_window: Option<Period>,
+    /// Private addresses or ranges, such as 10.1.0.0/16, that URLs sent by callers may reach.
+    #[serde(default)]
+    allow_addresses: Vec<String>,
 }
 
 /// The `server` section, with its defaults filled in.
@@ -48,6 +53,8 @@ pub struct Server {
     pub keep_alive: Duration,
     /// For how long a repeat of a message is the same message.
     pub dedupe_window: Duration,
+    /// What URLs sent by callers may reach.
+    pub allow_addresses: AddressRule,
 }
 
 fn place(key: &str) -> Place {
@@ -75,7 +82,15 @@ impl ServerSpec {
             let problem = Problem::new(&place("data_dir"), "only a shell knows `~`");
             problems.push(problem.suggest("write `${HOME}`"));
         }
+        let ranges = self
+            .allow_addresses
+            .iter()
+            .enumerate()
+            .map(|(index, text)| range(index, text));
+        let ranges =
+            ranges.filter_map(|range| range.map_err(|problem| problems.push(problem)).ok());
         Server {
+            allow_addresses: AddressRule::allowing(ranges.collect()),
             listen: listen.ok().flatten().unwrap_or(DEFAULT_LISTEN),
             public_url: public_url.ok().flatten(),
             data_dir: DataDir::new(folder.join(data_dir)),
@@ -116,6 +131,19 @@ fn listen(text: &str) -> Result<SocketAddr, Problem> {
             .unwrap_or(DEFAULT_LISTEN.port());
         Problem::new(&place("listen"), "expected an IP address with a port")
             .suggest(format!("for example `127.0.0.1:{port}`"))
+    })
+}
+
+fn range(index: usize, text: &str) -> Result<IpNet, Problem> {
+    let range = text
+        .parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    range.map_err(|_| {
+        Problem::new(
+            &place("allow_addresses").index(index),
+            "expected an IP address or a range",
+        )
+        .suggest("for example `127.0.0.1` or `10.1.0.0/16`")
     })
 }
 

@@ -9,10 +9,12 @@ mod mcp;
 mod onboarding;
 mod durability;
 mod guards;
-#[allow(dead_code, unused_imports)]
 mod harness;
 mod inbox;
+mod mcp;
+mod onboarding;
 mod protocol;
+mod push;
 mod streams;
 mod tools;
 mod workflow;

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crosstie_agents::egress::Egress;
+use crosstie_agents::push::Webhooks;
 use crosstie_engine::{Chunk, Content, Context, Engine, Failure, Registration, Setup};
 use futures::future::join_all;
 use serde_json::{Value, json};
@@ -201,6 +203,8 @@ async fn counter(folder: &std::path::Path, permits: &Arc<Semaphore>) -> (Engine,
         }],
         toolbox: counter,
         compiler: None,
+        courier: Arc::new(Webhooks(Arc::new(Egress::new(Default::default())))),
+        vault: crosstie_engine::Vault::new(&[0; 32]),
         settings: Default::default(),
     };
     let engine = Engine::start(setup).await.unwrap();

@@ -11,6 +11,7 @@ use super::{Context, check_replay};
 use crate::id::Fingerprint;
 use crate::journal::{Intent, Outcome, Path};
 use crate::rules::Judgement;
+use crate::runtime::Hold;
 use crate::{
     Call, CallError, Callee, Content, Effect, Facts, Failure, ItemKind, Rules, Ruling, Verdict,
 };
@@ -26,14 +27,36 @@ impl Context {
         arguments: Value,
         timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        let tool = self.0.run.shared.toolbox.find(name);
+        self.pass(name, tool, arguments, timeout.unwrap_or(TOOL_TIMEOUT))
+    }
+
+    /// Calls anything else through the gate, under this name in the journal and the inbox.
+    pub fn call(
+        &self,
+        name: &str,
+        callee: Arc<dyn Callee>,
+        arguments: Value,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        self.pass(name, Ok(callee), arguments, timeout)
+    }
+
+    fn pass(
+        &self,
+        name: &str,
+        callee: Result<Arc<dyn Callee>, Failure>,
+        arguments: Value,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
         let task = self.unnamed_branch();
         let passage = Passage {
             approval: task.next_place(),
-            callee: task.0.run.shared.toolbox.find(name),
+            callee,
             name: name.to_owned(),
             json: Json::from(&arguments),
             arguments,
-            timeout: timeout.unwrap_or(TOOL_TIMEOUT),
+            timeout,
             task,
         };
         // Boxed, so that the future of every step that might call a tool stays small.
@@ -99,7 +122,7 @@ impl Passage {
         let run = &attempt.0.run;
         loop {
             let is_approved = self.await_approval().await?;
-            let busy = run.admit_call().await;
+            let busy = run.admit(Hold::ThroughDrain).await;
             let prepared = run.unless_stopped(path, self.prepare()).await?;
             let refusal = match prepared {
                 Err(failure) => failure,

@@ -2,6 +2,7 @@
 
 mod gate;
 mod scope;
+mod step;
 
 use std::future::Future;
 use std::sync::Arc;
@@ -18,6 +19,9 @@ use crate::{Caller, Content, Failure, TaskId};
 
 /// The name of the artifact that holds what an agent returns.
 pub const RESULT: &str = "result";
+
+/// The key, in a message's metadata, of the number of delegations that led to it.
+pub const DEPTH_KEY: &str = "crosstie/depth";
 
 /// One branch of a running task. A clone is the same branch.
 ///
@@ -80,6 +84,12 @@ impl Context {
     /// Who started the task. A child runs as the caller of its parent.
     pub fn caller(&self) -> &Caller {
         &self.0.run.origin.caller
+    }
+
+    /// How many delegations led to this task, on other servers too. Send it on to a peer as
+    /// [`DEPTH_KEY`] in the message's metadata, so that a loop of servers comes to an end.
+    pub fn depth(&self) -> usize {
+        self.0.run.origin.depth
     }
 
     /// The message that started the task.
@@ -183,6 +193,15 @@ impl Context {
         agent: &str,
         content: Content,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        self.delegate_message(agent, Message::new(Role::User, content.parts))
+    }
+
+    /// Like [`delegate`](Self::delegate), for a message that has more than parts, such as a skill.
+    pub fn delegate_message(
+        &self,
+        agent: &str,
+        message: Message,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
         let (task, path, agent) = (self.clone(), self.next_place(), agent.to_owned());
         async move {
             let run = &task.0.run;
@@ -191,13 +210,13 @@ impl Context {
                 task: TaskId::generate(),
             };
             task.begin(&path, intent, None, |machine, opening| {
-                run.shared.check_delegation(&machine.chain(), &agent)?;
-                if content.is_empty() {
+                run.shared.check_delegation(task.depth(), &agent)?;
+                if message.parts.is_empty() {
                     return Err(Failure::permanent(format!(
                         "there is nothing to send to {agent}"
                     )));
                 }
-                machine.open_child(&path, opening, Message::new(Role::User, content.parts));
+                machine.open_child(&path, opening, message);
                 Ok(())
             })?;
             run.outcome(&path).await.into_result()
@@ -258,6 +277,7 @@ fn check_replay(path: &Path, before: &Intent, now: &Intent) -> Result<(), Failur
         match intent {
             Intent::Call { callee, .. } | Intent::Item { callee, .. } => ("a call to ", callee),
             Intent::Child { agent, .. } => ("a delegation to ", agent),
+            Intent::Step(name) => ("the step ", name),
             Intent::Question(_) => ("a question", ""),
             Intent::Timer => ("a timer", ""),
             Intent::Scope => ("a scope", ""),

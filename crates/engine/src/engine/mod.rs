@@ -4,6 +4,7 @@ mod dedupe;
 mod operator;
 mod query;
 mod send;
+mod webhooks;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,9 +15,9 @@ pub use operator::{EntryReport, TaskReport, TaskSummary};
 use tokio::sync::oneshot;
 
 use self::dedupe::Claims;
-use crate::runtime::{self, Command, Roster, Shared};
+use crate::runtime::{self, Command, Shared};
 use crate::store::{Store, StoreError};
-use crate::{Compiler, Registration, TaskId, Toolbox};
+use crate::{Compiler, Courier, Registration, TaskId, Toolbox, Vault};
 
 /// Runs tasks. A clone is the same engine.
 #[derive(Clone)]
@@ -35,6 +36,10 @@ pub struct Setup {
     pub toolbox: Arc<dyn Toolbox>,
     /// Builds the agents of tasks that began with an older definition.
     pub compiler: Option<Arc<dyn Compiler>>,
+    /// Sends push notifications.
+    pub courier: Arc<dyn Courier>,
+    /// Encrypts the secrets that it stores.
+    pub vault: Vault,
     /// Its limits.
     pub settings: Settings,
 }
@@ -63,13 +68,7 @@ impl Default for Settings {
 impl Engine {
     /// Starts an engine. Every unfinished task in the store goes on by itself.
     pub async fn start(setup: Setup) -> Result<Self, StoreError> {
-        let roster = Roster::open(setup.agents, setup.compiler, &*setup.store).await?;
-        let shared = Arc::new(Shared::new(
-            setup.store,
-            setup.toolbox,
-            roster,
-            setup.settings,
-        ));
+        let shared = Arc::new(Shared::new(setup).await?);
         tokio::spawn(runtime::sweep(Arc::downgrade(&shared)));
         Ok(Self {
             shared,

@@ -8,18 +8,31 @@ use futures::future::try_join_all;
 use super::query::history_length;
 use super::{Claim, Engine, dedupe};
 use crate::journal::Origin;
+use crate::machine::SealedWebhook;
 use crate::runtime::{Accepted, Canceled, Command, Delivery, Reply, Until};
 use crate::signal::Start;
 use crate::store::Read;
-use crate::{Caller, Subscription, TaskId, View, id};
+use crate::{Caller, DEPTH_KEY, Subscription, TaskId, View, id};
 
 /// Ids are indexed and repeated in every event.
 const LONGEST_ID: usize = 512;
 
-/// Where a message is bound.
+/// Each is read when an agent asks for them.
+const MOST_REFERENCES: usize = 100;
+
+/// A message that has been checked, and whose task is known.
+struct Routed {
+    id: TaskId,
+    message: Message,
+    destination: Destination,
+    claim: Option<Claim>,
+    webhook: Option<Box<SealedWebhook>>,
+    history: Option<usize>,
+}
+
 enum Destination {
-    New(Option<Claim>),
-    FollowUp(Option<Claim>),
+    New,
+    FollowUp,
     /// It has been delivered before.
     Repeat,
 }
@@ -33,19 +46,13 @@ impl Engine {
         agent: &str,
         request: SendMessageRequest,
     ) -> Result<SendMessageResponse, Error> {
-        let configuration = request.configuration.unwrap_or_default();
-        let history = history_length(configuration.history_length)?;
-        let when = if configuration.return_immediately {
-            Reply::AtOnce
-        } else {
-            Reply::WhenSettled
+        let when = match &request.configuration {
+            Some(configuration) if configuration.return_immediately => Reply::AtOnce,
+            _ => Reply::WhenSettled,
         };
-        let message = checked(request.message)?;
-        let (id, destination) = self.route(caller, agent, &message).await?;
-        let mut task = self
-            .deliver(caller, agent, message, id, destination, when)
-            .await?
-            .task;
+        let routed = self.route(caller, agent, request).await?;
+        let (id, history) = (routed.id, routed.history);
+        let mut task = self.deliver(caller, agent, routed, when).await?.task;
         if when == Reply::WhenSettled && !task.status.state.is_settled() {
             task = Box::pin(self.settled(id)).await?;
         }
@@ -60,13 +67,10 @@ impl Engine {
         agent: &str,
         request: SendMessageRequest,
     ) -> Result<Subscription, Error> {
-        let history = history_length(request.configuration.and_then(|it| it.history_length))?;
-        let message = checked(request.message)?;
-        let (id, destination) = self.route(caller, agent, &message).await?;
-        let subscription = Subscription::attach(&self.shared, id, Until::Question);
-        let mut accepted = self
-            .deliver(caller, agent, message, id, destination, Reply::AtOnce)
-            .await?;
+        let routed = self.route(caller, agent, request).await?;
+        let history = routed.history;
+        let subscription = Subscription::attach(&self.shared, routed.id, Until::Question);
+        let mut accepted = self.deliver(caller, agent, routed, Reply::AtOnce).await?;
         accepted.task.limit_history(history);
         Ok(subscription.starting_with(accepted))
     }
@@ -102,30 +106,46 @@ impl Engine {
         &self,
         caller: &Caller,
         agent: &str,
-        message: &Message,
-    ) -> Result<(TaskId, Destination), Error> {
+        request: SendMessageRequest,
+    ) -> Result<Routed, Error> {
+        let configuration = request.configuration.unwrap_or_default();
+        let history = history_length(configuration.history_length)?;
+        let message = checked(request.message)?;
         let window = self.shared.settings.dedupe_window;
-        let mut claim = None;
+        let (mut claim, mut earlier) = (None, None);
         if !window.is_zero() {
-            let key = dedupe::key(&caller.id, agent, message)?;
+            let key = dedupe::key(&caller.id, agent, &message)?;
             claim = Some(self.claims.claim(key).await);
-            if let Some(id) = self
+            earlier = self
                 .shared
                 .store
                 .find_message(key, Timestamp::now() - window)
-                .await?
-            {
-                return Ok((id, Destination::Repeat));
-            }
+                .await?;
         }
-        if message.task_id.is_empty() {
+        let (id, destination) = if let Some(id) = earlier {
+            claim = None;
+            (id, Destination::Repeat)
+        } else if message.task_id.is_empty() {
             self.check_room()?;
-            return Ok((TaskId::generate(), Destination::New(claim)));
-        }
-        let task = self
-            .find(&View::of(caller, agent), &message.task_id, Read::Head)
-            .await?;
-        Ok((task.head.id, Destination::FollowUp(claim)))
+            (TaskId::generate(), Destination::New)
+        } else {
+            let task = self
+                .find(&View::of(caller, agent), &message.task_id, Read::Head)
+                .await?;
+            (task.head.id, Destination::FollowUp)
+        };
+        let webhook = match configuration.task_push_notification_config {
+            Some(webhook) => Some(Box::new(Box::pin(self.seal_webhook(id, webhook)).await?.1)),
+            None => None,
+        };
+        Ok(Routed {
+            id,
+            message,
+            destination,
+            claim,
+            webhook,
+            history,
+        })
     }
 
     fn check_room(&self) -> Result<(), Error> {
@@ -143,13 +163,24 @@ impl Engine {
         &self,
         caller: &Caller,
         agent: &str,
-        mut message: Message,
-        id: TaskId,
-        destination: Destination,
+        routed: Routed,
         when: Reply,
     ) -> Result<Accepted, Error> {
-        match destination {
-            Destination::New(claim) => {
+        let Routed {
+            id,
+            mut message,
+            claim,
+            webhook,
+            ..
+        } = routed;
+        let delivery = |reply| Delivery {
+            claim,
+            webhook,
+            when,
+            reply,
+        };
+        match routed.destination {
+            Destination::New => {
                 let mut context_id = std::mem::take(&mut message.context_id);
                 if context_id.is_empty() {
                     context_id = id::time_ordered().to_string();
@@ -161,18 +192,16 @@ impl Engine {
                         caller: caller.clone(),
                         definition: None,
                         parent: None,
+                        depth: depth(&message),
                     },
                     message,
                 });
-                self.command(id, |reply| {
-                    Command::Create(start, Delivery { claim, when, reply })
-                })
-                .await
+                self.command(id, |reply| Command::Create(start, delivery(reply)))
+                    .await
             }
-            Destination::FollowUp(claim) => {
-                let message = Box::new(message);
+            Destination::FollowUp => {
                 self.command(id, |reply| {
-                    Command::Message(message, Delivery { claim, when, reply })
+                    Command::Message(Box::new(message), delivery(reply))
                 })
                 .await
             }
@@ -214,16 +243,32 @@ fn checked(message: Option<Message>) -> Result<Message, Error> {
             "needs at least one part",
         ));
     }
-    for (field, id) in [
-        ("message.messageId", &message.message_id),
-        ("message.contextId", &message.context_id),
-    ] {
-        if id.len() > LONGEST_ID {
-            return Err(Error::invalid_field(
-                field,
-                format!("is longer than {LONGEST_ID} bytes"),
-            ));
-        }
+    if message.reference_task_ids.len() > MOST_REFERENCES {
+        let problem = format!("has more than {MOST_REFERENCES} ids");
+        return Err(Error::invalid_field("message.referenceTaskIds", problem));
     }
+    check_id("message.messageId", &message.message_id)?;
+    check_id("message.contextId", &message.context_id)?;
     Ok(message)
+}
+
+pub(super) fn check_id(field: &str, id: &str) -> Result<(), Error> {
+    if id.len() > LONGEST_ID {
+        return Err(Error::invalid_field(
+            field,
+            format!("is longer than {LONGEST_ID} bytes"),
+        ));
+    }
+    Ok(())
+}
+
+/// A double, because that is what a number becomes when it passes through protobuf.
+fn depth(message: &Message) -> usize {
+    let metadata = message
+        .metadata
+        .as_ref()
+        .filter(|metadata| metadata.as_str().contains(DEPTH_KEY));
+    let depth = metadata
+        .and_then(|metadata| metadata.parse::<serde_json::Value>().ok()?[DEPTH_KEY].as_f64());
+    depth.map_or(0, |depth| depth as usize)
 }

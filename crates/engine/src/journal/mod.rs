@@ -5,7 +5,7 @@ mod record;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crosstie_a2a::{TaskState, Timestamp};
+use crosstie_a2a::{Json, TaskState, Timestamp, Version};
 pub use path::Path;
 pub use record::{Closing, Intent, Opening, Outcome};
 pub(crate) use record::{Origin, Parent, Record, Wait};
@@ -41,12 +41,17 @@ pub(crate) struct Journal {
     wrote: BTreeSet<Path>,
     emitted: HashMap<Path, u64>,
     pub(crate) restarts: Vec<Timestamp>,
+    pub(crate) webhooks: BTreeMap<String, (Version, u64)>,
+    pub(crate) note: Option<Json>,
 }
 
 impl Journal {
     pub(crate) fn apply(&mut self, task: TaskId, record: Record) {
         match record {
             Record::Began(_) => {}
+            Record::Webhook(id, Some(webhook)) => drop(self.webhooks.insert(id, webhook)),
+            Record::Webhook(id, None) => drop(self.webhooks.remove(&id)),
+            Record::Note(note) => self.note = note,
             Record::Restarted(at) => self.restarts.push(at),
             Record::Opened(path, opening) => self.open(task, path, opening),
             Record::Closed(path, closing) => self.close(path, closing),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crosstie_a2a::{Json, TaskState, Timestamp};
+use crosstie_a2a::{Json, TaskState, Timestamp, Version};
 use serde::{Deserialize, Serialize};
 
 use super::Path;
@@ -17,10 +17,14 @@ pub(crate) enum Record {
     Restarted(Timestamp),
     Opened(Path, Opening),
     Closed(Path, Closing),
-    /// The child at this place now waits for this, or no longer waits.
+    /// The child or call at this place now waits for this, or no longer waits.
     Surfaced(Path, Option<Wait>),
     /// This branch has sent so many statuses and artifacts, which a replay must not send again.
     Emitted(Path, u64),
+    /// The webhook with this id gets the events after this one, in this version; or it is gone.
+    Webhook(String, Option<(Version, u64)>),
+    /// What to give [`Agent::abandoned`](crate::Agent::abandoned) if the task ends now.
+    Note(Option<Json>),
 }
 
 /// Where a task came from.
@@ -32,6 +36,13 @@ pub(crate) struct Origin {
     pub(crate) definition: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) parent: Option<Parent>,
+    /// How many delegations led to it, on other servers too.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) depth: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +92,8 @@ pub enum Intent {
         /// Absent if the call was refused before it got that far.
         effect: Option<Effect>,
     },
+    /// One attempt at the agent's own work of this name.
+    Step(String),
     /// Hand work to another agent.
     Child {
         /// Its name.

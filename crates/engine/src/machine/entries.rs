@@ -1,9 +1,9 @@
 //! Opening and closing entries of the journal: by the agent, by deadlines and by a restart.
 
-use crosstie_a2a::Timestamp;
+use crosstie_a2a::{Json, Timestamp};
 
 use super::Machine;
-use crate::journal::{Closing, Intent, Opening, Outcome, Path, Record};
+use crate::journal::{Closing, Intent, Opening, Outcome, Path, Record, Wait};
 use crate::signal::Signal;
 use crate::{Content, Failure, Item, ItemId, ItemKind};
 
@@ -62,6 +62,19 @@ impl Machine {
         }
         self.record(Record::Closed(path.clone(), Closing { outcome, at, wrote }));
         self.ended.push(path.clone());
+    }
+
+    /// Notes what the running call or step at `path` waits for.
+    pub(crate) fn surface(&mut self, path: &Path, wait: Option<Wait>) {
+        if self.journal.is_open(path) {
+            self.record(Record::Surfaced(path.clone(), wait));
+        }
+    }
+
+    pub(crate) fn leave_note(&mut self, note: Option<Json>) {
+        if self.journal.note != note {
+            self.record(Record::Note(note));
+        }
     }
 
     /// Fails the scope at `scope` because one of its branches did.
@@ -132,11 +145,13 @@ impl Machine {
     pub(crate) fn restart(&mut self, now: Timestamp) {
         self.record(Record::Restarted(now));
         for (path, intent) in self.journal.open_from(&Path::default()) {
-            if let Intent::Call { effect, .. } = intent {
-                let wrote = effect.is_some_and(|effect| !effect.is_repeatable());
-                let reason = "the server stopped while it was running";
-                self.close(&path, Outcome::Unknown(reason.into()), wrote, now);
-            }
+            let wrote = match intent {
+                Intent::Call { effect, .. } => effect.is_some_and(|effect| !effect.is_repeatable()),
+                Intent::Step(_) => false,
+                _ => continue,
+            };
+            let reason = "the server stopped while it was running";
+            self.close(&path, Outcome::Unknown(reason.into()), wrote, now);
         }
     }
 }

@@ -25,6 +25,7 @@ impl Machine {
                     caller: self.origin.caller.clone(),
                     definition: None,
                     parent: Some(parent),
+                    depth: self.origin.depth + 1,
                 },
                 message,
             };

@@ -10,14 +10,17 @@ mod persistence;
 mod status;
 #[cfg(test)]
 mod tests;
+mod webhooks;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use crosstie_a2a::{Message, Task, TaskState, Timestamp};
 
+pub(crate) use self::webhooks::SealedWebhook;
 use crate::event::{self, Event};
 use crate::journal::{Journal, Origin, Path, Record};
+use crate::outbox::Letter;
 use crate::signal::{Signal, Start};
 use crate::store::{Head, MessageKey, SignalId};
 use crate::{Item, ItemId, TaskId};
@@ -52,6 +55,8 @@ struct Unsaved {
     signals_taken: Vec<SignalId>,
     items_opened: Vec<Item>,
     items_closed: Vec<ItemId>,
+    webhooks: Vec<(String, Option<Vec<u8>>)>,
+    letters: Vec<Letter>,
 }
 
 impl Machine {

@@ -3,7 +3,7 @@
 use crosstie_a2a::Timestamp;
 
 use super::Machine;
-use crate::event::{self, Event};
+use crate::event::{self, Event, encoded};
 use crate::journal::Record;
 use crate::store::{Change, Segment, StoreError, Stored};
 
@@ -63,7 +63,11 @@ impl Machine {
     }
 
     /// Everything that has happened since the last call, as one commit; `None` if nothing has.
-    pub(crate) fn take_change(&mut self, wake_at: Option<Timestamp>) -> Option<Change> {
+    pub(crate) fn take_change(
+        &mut self,
+        wake_at: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Option<Change> {
         let mut unsaved = std::mem::take(&mut self.unsaved);
         // Only a replay needs the counts, and a task that has ended is never replayed.
         if !self.is_terminal() {
@@ -80,6 +84,7 @@ impl Machine {
         if is_unchanged {
             return None;
         }
+        unsaved.letters.extend(self.notifications(now));
         let mut segment = Segment {
             journal: unsaved.journal,
             ..Segment::default()
@@ -105,12 +110,12 @@ impl Machine {
                 .map(|item| (item.id.clone(), encoded(&item)))
                 .collect(),
             items_closed: unsaved.items_closed,
+            webhooks: unsaved.webhooks,
+            letters: unsaved
+                .letters
+                .iter()
+                .map(|letter| (letter.lane(), encoded(letter)))
+                .collect(),
         })
     }
-}
-
-fn encoded(value: &impl serde::Serialize) -> Vec<u8> {
-    let mut line = Vec::new();
-    event::write_line(&mut line, value);
-    line
 }

@@ -5,6 +5,7 @@ use crosstie_a2a::{Artifact, Message, Role, TaskState, TaskStatus, Timestamp};
 use super::Machine;
 use crate::event::{self, Event};
 use crate::journal::{Intent, Path, Record};
+use crate::outbox::{Letter, Matter};
 use crate::signal::{Report, Signal};
 use crate::{Chunk, Content, Failure, FailureKind, ItemId, ItemKind, RESULT};
 
@@ -159,6 +160,14 @@ impl Machine {
             lines.push(format!(
                 "Whether the call to {in_doubt} took effect is unknown."
             ));
+        }
+        if let Some(note) = self.journal.note.clone() {
+            let agent = self.head.agent.clone();
+            self.unsaved.letters.push(Letter {
+                task: self.head.id,
+                at: now,
+                matter: Matter::Parting { agent, note },
+            });
         }
         let text = lines.join("\n");
         if self.origin.parent.is_some() {

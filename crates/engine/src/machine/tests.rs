@@ -108,6 +108,7 @@ impl World {
                 caller: Caller::local(),
                 definition: None,
                 parent: None,
+                depth: 0,
             },
             message: message(),
         };
@@ -214,7 +215,7 @@ impl World {
     /// Commits, checks what is stored, and gives the machine that a restart would find.
     fn commit(&mut self) -> Machine {
         self.machine.refresh(self.now);
-        if let Some(change) = self.machine.take_change(None) {
+        if let Some(change) = self.machine.take_change(None, self.now) {
             self.log.push(change.segment);
             self.inbox
                 .extend(change.items_opened.into_iter().map(|(id, _)| id.0));

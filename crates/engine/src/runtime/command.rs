@@ -5,6 +5,7 @@ use tokio::sync::oneshot;
 
 use crate::engine::Claim;
 use crate::journal::Path;
+use crate::machine::SealedWebhook;
 use crate::signal::Start;
 use crate::{Ruling, RulingError, TaskId};
 
@@ -14,6 +15,8 @@ pub(crate) enum Command {
     Message(Box<Message>, Delivery),
     Cancel(oneshot::Sender<Result<Canceled, Error>>),
     Rule(Path, Ruling, oneshot::Sender<Result<(), RulingError>>),
+    SetWebhook(Box<SealedWebhook>, oneshot::Sender<Result<(), Error>>),
+    DeleteWebhook(String, oneshot::Sender<Result<(), Error>>),
     /// A signal waits in the store, or the task is due.
     Wake,
 }
@@ -21,6 +24,8 @@ pub(crate) enum Command {
 /// How a message is to be remembered and answered.
 pub(crate) struct Delivery {
     pub(crate) claim: Option<Claim>,
+    /// It gets the events that follow from the message.
+    pub(crate) webhook: Option<Box<SealedWebhook>>,
     pub(crate) when: Reply,
     pub(crate) reply: oneshot::Sender<Result<Accepted, Error>>,
 }
@@ -56,6 +61,9 @@ impl Command {
             }
             Self::Cancel(reply) => drop(reply.send(Err(error.clone()))),
             Self::Rule(.., reply) => drop(reply.send(Err(error.clone().into()))),
+            Self::SetWebhook(_, reply) | Self::DeleteWebhook(_, reply) => {
+                drop(reply.send(Err(error.clone())))
+            }
             Self::Wake => {}
         }
     }

@@ -212,7 +212,7 @@ impl Driver {
             {
                 (true, deadline)
             }
-            AgentState::Running(_) => (is_draining && state.busy == 0, Head::RUNNING),
+            AgentState::Running(_) => (is_draining && state.delays_drain == 0, Head::RUNNING),
         };
         let is_urgent = is_done
             || machine.is_stored()

@@ -4,6 +4,7 @@ mod bell;
 mod command;
 mod driver;
 mod hub;
+mod post;
 mod roster;
 mod run;
 mod subscription;
@@ -16,23 +17,27 @@ pub(crate) use command::{Accepted, Canceled, Command, Delivery, Reply};
 use dashmap::{DashMap, DashSet};
 pub use hub::Update;
 pub(crate) use roster::Roster;
-pub(crate) use run::Run;
+pub(crate) use run::{Hold, Run};
 pub use subscription::Subscription;
 pub(crate) use subscription::Until;
 pub(crate) use sweep::sweep;
 
 use self::bell::Bell;
 use self::hub::Hub;
-use crate::store::Store;
-use crate::{Failure, Settings, TaskId, Toolbox};
+use self::post::Post;
+use crate::store::{Store, StoreError};
+use crate::{Courier, Failure, Settings, Setup, TaskId, Toolbox, Vault};
 
 /// What all tasks of an engine share.
 pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) toolbox: Arc<dyn Toolbox>,
+    pub(crate) courier: Arc<dyn Courier>,
+    pub(crate) vault: Vault,
     pub(crate) roster: Roster,
     pub(crate) settings: Settings,
     pub(crate) hub: Hub,
+    post: Post,
     /// The tasks that have a driver.
     live: DashMap<TaskId, Mailbox>,
     live_count: std::sync::atomic::AtomicUsize,
@@ -47,23 +52,21 @@ struct Mailbox {
 }
 
 impl Shared {
-    pub(crate) fn new(
-        store: Arc<dyn Store>,
-        toolbox: Arc<dyn Toolbox>,
-        roster: Roster,
-        settings: Settings,
-    ) -> Self {
-        Self {
-            store,
-            toolbox,
-            roster,
-            settings,
+    pub(crate) async fn new(setup: Setup) -> Result<Self, StoreError> {
+        Ok(Self {
+            roster: Roster::open(setup.agents, setup.compiler, &*setup.store).await?,
+            store: setup.store,
+            toolbox: setup.toolbox,
+            courier: setup.courier,
+            vault: setup.vault,
+            settings: setup.settings,
+            post: Post::default(),
             hub: Hub::default(),
             live: DashMap::new(),
             live_count: 0.into(),
             stalled: DashSet::new(),
             draining: AtomicBool::new(false),
-        }
+        })
     }
 
     /// Gives a command to a task's driver, and starts one if there is none.
@@ -119,14 +122,14 @@ impl Shared {
         self.live.iter().for_each(|mailbox| mailbox.bell.ring());
     }
 
-    /// Whether the last agent of `chain` may hand work to `agent`.
-    pub(crate) fn check_delegation(&self, chain: &[String], agent: &str) -> Result<(), Failure> {
+    /// Whether a task at this depth may hand work to `agent`.
+    pub(crate) fn check_delegation(&self, depth: usize, agent: &str) -> Result<(), Failure> {
         let limit = self.settings.delegation_depth;
         if self.roster.get(agent).is_none() {
             Err(Failure::permanent(format!(
                 "there is no agent named {agent}"
             )))
-        } else if chain.len() > limit {
+        } else if depth >= limit {
             Err(Failure::permanent(format!(
                 "delegating to {agent} would pass the depth limit of {limit} (limits.delegation_depth)"
             )))

@@ -27,8 +27,10 @@ pub(super) struct State {
     pub(super) machine: Machine,
     /// The branches that wait for the entry at their place to end.
     waiting: BTreeMap<Path, Waker>,
-    /// How many calls are under way. While there is one, the task must stay in memory.
-    pub(super) busy: usize,
+    /// How many calls and steps are under way. While there is one, the task stays in memory.
+    busy: usize,
+    /// How many of them a server that is stopping waits for.
+    pub(super) delays_drain: usize,
     /// The branches that wait for the next commit.
     pub(super) committing: Vec<tokio::sync::oneshot::Sender<()>>,
     /// Whether the driver is polling the agent, and so will see its changes without being rung.
@@ -68,6 +70,7 @@ impl Run {
                 machine,
                 waiting: BTreeMap::new(),
                 busy: 0,
+                delays_drain: 0,
                 committing: Vec::new(),
                 is_polled: false,
             }),
@@ -157,19 +160,31 @@ impl Run {
     }
 
     /// Keeps the task in memory for a call. While the server drains, no call is admitted.
-    pub(crate) async fn admit_call(&self) -> Busy<'_> {
+    pub(crate) async fn admit(&self, hold: Hold) -> Busy<'_> {
         if self.shared.is_draining() {
             std::future::pending::<()>().await;
         }
-        self.state.lock().busy += 1;
-        Busy(self)
+        let mut state = self.state.lock();
+        state.busy += 1;
+        state.delays_drain += usize::from(hold == Hold::ThroughDrain);
+        Busy(self, hold)
     }
 }
 
-pub(crate) struct Busy<'a>(&'a Run);
+/// For how long something that is under way keeps its task in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Hold {
+    ThroughDrain,
+    UntilDrain,
+}
+
+pub(crate) struct Busy<'a>(&'a Run, Hold);
 
 impl Drop for Busy<'_> {
     fn drop(&mut self) {
-        self.0.change(|state| state.busy -= 1);
+        self.0.change(|state| {
+            state.busy -= 1;
+            state.delays_drain -= usize::from(self.1 == Hold::ThroughDrain);
+        });
     }
 }

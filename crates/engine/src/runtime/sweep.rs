@@ -23,6 +23,7 @@ pub(crate) async fn sweep(shared: Weak<Shared>) {
             for id in idle.chain(due.signalled) {
                 shared.post(id, Command::Wake);
             }
+            due.lanes.iter().for_each(|lane| shared.wake_lane(lane));
         }
         drop(shared);
         tokio::time::sleep(EVERY).await;

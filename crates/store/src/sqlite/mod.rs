@@ -14,7 +14,8 @@ use std::thread::JoinHandle;
 use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::store::{
-    Change, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
+    Change, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
+    StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId};
 pub use open::OpenError;
@@ -23,7 +24,7 @@ use rusqlite::Connection;
 use tokio::sync::{Semaphore, oneshot};
 
 use self::messages::Filters;
-use self::writer::{Job, Writer};
+use self::writer::{Job, Write, Writer};
 
 const READERS: usize = 8;
 
@@ -136,7 +137,8 @@ fn unavailable(cause: impl ToString) -> StoreError {
 #[async_trait]
 impl Store for Sqlite {
     async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError> {
-        self.submit(|reply| Job::Commit(change, reply)).await
+        self.submit(|reply| Job::Commit(Write::Change(change), reply))
+            .await
     }
 
     async fn load(&self, id: TaskId, read: Read) -> Result<Option<Stored>, StoreError> {
@@ -203,6 +205,28 @@ impl Store for Sqlite {
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
         let sql = "SELECT body FROM items WHERE id = ?";
         self.read(|connection| Ok(read::all(connection, sql, [id.0], |row| row.get(0))?.pop()))
+            .await
+    }
+
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+        let sql = "SELECT id, body FROM webhooks WHERE task = ? ORDER BY id";
+        self.read(move |connection| {
+            read::all(connection, sql, [task.as_bytes()], |row| row.try_into())
+        })
+        .await
+    }
+
+    async fn next_letter(
+        &self,
+        lane: String,
+        now: Timestamp,
+    ) -> Result<Option<StoredLetter>, StoreError> {
+        self.read(move |connection| read::next_letter(connection, &lane, now))
+            .await
+    }
+
+    async fn delivered(&self, delivered: Delivered) -> Result<(), StoreError> {
+        self.submit(|reply| Job::Commit(Write::Delivered(delivered), reply))
             .await
     }
 

@@ -2,7 +2,7 @@
 
 use crosstie_a2a::{TaskState, Timestamp};
 use crosstie_engine::TaskId;
-use crosstie_engine::store::{Due, Head, Read, Segment, Stored};
+use crosstie_engine::store::{Due, Head, Read, Segment, Stored, StoredLetter};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 /// Reads a task. Call it inside a transaction or not: a chain of segments never changes.
@@ -73,12 +73,28 @@ fn log(connection: &Connection, last: i64, read: Read) -> rusqlite::Result<Vec<S
 
 pub(super) fn due(connection: &Connection, by: Timestamp) -> rusqlite::Result<Due> {
     let awake = "SELECT id FROM tasks WHERE wake_at <= ?";
+    let lanes = "SELECT name FROM lanes WHERE due_at <= ? ORDER BY due_at LIMIT 4096";
     Ok(Due {
+        lanes: all(connection, lanes, [by.as_micros()], |row| row.get(0))?,
         awake: all(connection, awake, [by.as_micros()], |row| task_id(row, 0))?,
         signalled: all(connection, "SELECT DISTINCT task FROM signals", [], |row| {
             task_id(row, 0)
         })?,
     })
+}
+
+pub(super) fn next_letter(
+    connection: &Connection,
+    lane: &str,
+    now: Timestamp,
+) -> rusqlite::Result<Option<StoredLetter>> {
+    let sql = "SELECT id, body, failures FROM lanes JOIN letters ON lane = name
+               WHERE name = ? AND due_at <= ? ORDER BY id LIMIT 1";
+    let letters = all(connection, sql, (lane, now.as_micros()), |row| {
+        let (id, body, failures) = row.try_into()?;
+        Ok(StoredLetter { id, body, failures })
+    });
+    Ok(letters?.pop())
 }
 
 pub(super) fn all<T>(

@@ -62,6 +62,29 @@ CREATE TABLE items (
 );
 CREATE INDEX open_items ON items (arrival) WHERE is_open;
 
+-- Encrypted.
+CREATE TABLE webhooks (
+    task BLOB NOT NULL,
+    id   TEXT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (task, id)
+) WITHOUT ROWID;
+
+-- The outbox. A lane exists while it has letters; due_at and failures are about the oldest.
+CREATE TABLE lanes (
+    name     TEXT PRIMARY KEY,
+    due_at   INTEGER NOT NULL,
+    failures INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX lanes_by_due ON lanes (due_at);
+
+CREATE TABLE letters (
+    id   INTEGER PRIMARY KEY,
+    lane TEXT NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX letters_by_lane ON letters (lane);
+
 CREATE TABLE definitions (
     id   TEXT PRIMARY KEY,
     text TEXT NOT NULL

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crosstie_a2a::{TaskState, Timestamp};
-use crosstie_engine::store::{Change, Head, MessageKey, StoreError};
+use crosstie_engine::store::{Change, Delivered, Head, MessageKey, StoreError};
 use rusqlite::{CachedStatement, Connection, OptionalExtension};
 
 /// The changes of one transaction.
@@ -89,7 +89,49 @@ impl<'a> Batch<'a> {
         for id in &change.items_closed {
             self.execute("UPDATE items SET is_open = FALSE WHERE id = ?", [&id.0])?;
         }
+        for (id, body) in &change.webhooks {
+            let task = head.id.as_bytes();
+            match body {
+                Some(body) => self.execute(
+                    "REPLACE INTO webhooks (task, id, body) VALUES (?, ?, ?)",
+                    (task, id, body),
+                )?,
+                None => {
+                    self.execute("DELETE FROM webhooks WHERE task = ? AND id = ?", (task, id))?
+                }
+            }
+        }
+        for (lane, body) in &change.letters {
+            self.execute(
+                "INSERT INTO letters (lane, body) VALUES (?, ?)",
+                (lane, body),
+            )?;
+            self.execute(
+                "INSERT OR IGNORE INTO lanes (name, due_at, failures) VALUES (?, 0, 0)",
+                [lane],
+            )?;
+        }
         Ok(Ok(()))
+    }
+
+    pub(super) fn delivered(&self, delivered: &Delivered) -> rusqlite::Result<()> {
+        let lane = &delivered.lane;
+        if let Some(at) = delivered.retry_at {
+            let postpone = "UPDATE lanes SET due_at = ?, failures = failures + 1 WHERE name = ?";
+            return self.execute(postpone, (at.as_micros(), lane));
+        }
+        self.execute(
+            "DELETE FROM letters WHERE id = ? AND lane = ?",
+            (delivered.letter, lane),
+        )?;
+        self.execute(
+            "DELETE FROM lanes WHERE name = ?1 AND NOT EXISTS (SELECT * FROM letters WHERE lane = ?1)",
+            [lane],
+        )?;
+        self.execute(
+            "UPDATE lanes SET failures = 0 WHERE name = ? AND failures > 0",
+            [lane],
+        )
     }
 
     fn create(&mut self, head: &Head) -> rusqlite::Result<bool> {

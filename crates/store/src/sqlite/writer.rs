@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::sync::{Arc, mpsc};
 
-use crosstie_engine::store::{Change, StoreError};
+use crosstie_engine::store::{Change, Delivered, StoreError};
 use parking_lot::RwLock;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use tokio::sync::oneshot;
@@ -17,8 +17,14 @@ const LARGEST_BATCH: usize = 1024;
 
 pub(super) type Reply = oneshot::Sender<Result<(), StoreError>>;
 
+/// What shares a transaction with others.
+pub(super) enum Write {
+    Change(Arc<Change>),
+    Delivered(Delivered),
+}
+
 pub(super) enum Job {
-    Commit(Arc<Change>, Reply),
+    Commit(Write, Reply),
     /// Rare work that needs the connection to itself.
     Alone(Box<dyn FnOnce(&Connection) + Send>),
 }
@@ -60,7 +66,7 @@ impl Writer {
         }
     }
 
-    fn commit(&mut self, changes: &[Arc<Change>]) -> Vec<Result<(), StoreError>> {
+    fn commit(&mut self, changes: &[Write]) -> Vec<Result<(), StoreError>> {
         match self.transact(changes) {
             Ok(results) => {
                 if std::mem::take(&mut self.is_failing) {
@@ -82,13 +88,16 @@ impl Writer {
         }
     }
 
-    fn transact(&self, changes: &[Arc<Change>]) -> rusqlite::Result<Vec<Result<(), StoreError>>> {
+    fn transact(&self, changes: &[Write]) -> rusqlite::Result<Vec<Result<(), StoreError>>> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         let mut batch = Batch::new(&self.connection)?;
         let results = changes
             .iter()
-            .map(|change| batch.apply(change))
+            .map(|write| match write {
+                Write::Change(change) => batch.apply(change),
+                Write::Delivered(delivered) => batch.delivered(delivered).map(Ok),
+            })
             .collect::<Result<_, _>>()?;
         let messages = batch.finish()?;
         if let Some(filters) = &mut *self.filters.write() {

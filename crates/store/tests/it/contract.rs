@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crosstie_a2a::{TaskState, Timestamp};
-use crosstie_engine::store::{Change, Head, MessageKey, Query, Read, Segment, Store, StoreError};
+use crosstie_engine::store::{
+    Change, Delivered, Head, MessageKey, Query, Read, Segment, Store, StoreError,
+};
 use crosstie_engine::{ItemId, TaskId, View};
 use crosstie_store::Sqlite;
 use futures::future::try_join_all;
@@ -34,6 +36,8 @@ fn new_task() -> Change {
         signals_taken: Vec::new(),
         items_opened: Vec::new(),
         items_closed: Vec::new(),
+        webhooks: Vec::new(),
+        letters: Vec::new(),
     }
 }
 
@@ -147,6 +151,37 @@ async fn signals_items_and_deadlines_wait_until_they_are_taken() {
     assert_eq!(store.due(now).await.unwrap().awake, []);
     assert_eq!(store.inbox().await, Ok(Vec::new()));
     assert_eq!(store.item(item).await, Ok(Some(b"item".into())));
+}
+
+#[tokio::test]
+async fn a_lane_gives_its_letters_in_order_and_waits_after_a_failure() {
+    let (_folder, store) = store();
+    let mut change = new_task();
+    change.letters = ["1", "2"].map(|body| ("lane".into(), body.into())).into();
+    commit(&store, &change).await.unwrap();
+    let now = Timestamp::now();
+    let later = now + Duration::from_secs(60);
+    let next = async |at| store.next_letter("lane".into(), at).await.unwrap();
+    for (at, body, failures, retry_at) in [
+        (now, b"1", 0, Some(later)),
+        (later, b"1", 1, None),
+        (later, b"2", 0, None),
+    ] {
+        assert_eq!(store.due(at).await.unwrap().lanes, ["lane"]);
+        let letter = next(at).await.unwrap();
+        assert_eq!((&letter.body[..], letter.failures), (&body[..], failures));
+        let (lane, letter) = ("lane".into(), letter.id);
+        store
+            .delivered(Delivered {
+                lane,
+                letter,
+                retry_at,
+            })
+            .await
+            .unwrap();
+        assert_eq!(next(now).await, None);
+    }
+    assert!(store.due(later).await.unwrap().lanes.is_empty());
 }
 
 #[tokio::test]

@@ -7,14 +7,16 @@ use std::time::Duration;
 use async_trait::async_trait;
 use crosstie_a2a::{
     GetTaskRequest, Message, Part, Role, SendMessageConfiguration, SendMessageRequest,
-    SendMessageResponse, Task, TaskState, Timestamp,
+    SendMessageResponse, StreamResponse, Task, TaskPushNotificationConfig, TaskState, Timestamp,
 };
 use crosstie_engine::store::{
-    Change, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
+    Change, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
+    StoredLetter,
 };
 use crosstie_engine::{
-    Agent, Call, CallError, Callee, Caller, Chunk, Content, Context, Effect, Engine, Failure,
-    ItemId, ItemKind, Registration, Rules, Setup, TaskId, Toolbox, Verdict, View,
+    Agent, Call, CallError, Callee, Caller, Chunk, Content, Context, Courier, Effect, Engine,
+    Failure, ItemId, ItemKind, Registration, Rules, Setup, TaskId, Toolbox, Undelivered, Verdict,
+    View,
 };
 use crosstie_store::Sqlite;
 use parking_lot::Mutex;
@@ -54,9 +56,35 @@ impl Agent for Clerk {
     }
 }
 
-/// The effects that have really happened.
+/// The effects that have really happened, and the events that have been pushed.
 #[derive(Clone, Default)]
-struct Ledger(Arc<Mutex<Vec<Value>>>);
+struct Ledger(
+    Arc<Mutex<Vec<Value>>>,
+    Arc<Mutex<Vec<(u64, StreamResponse)>>>,
+);
+
+#[async_trait]
+impl Courier for Ledger {
+    async fn check(&self, _: &TaskPushNotificationConfig) -> Result<(), crosstie_a2a::Error> {
+        Ok(())
+    }
+
+    async fn push(
+        &self,
+        _: &TaskPushNotificationConfig,
+        seq: u64,
+        event: &StreamResponse,
+    ) -> Result<(), Undelivered> {
+        self.1.lock().push((seq, event.clone()));
+        Ok(())
+    }
+}
+
+impl Ledger {
+    fn has_pushed_the_end(&self) -> bool {
+        matches!(self.1.lock().last(), Some((_, StreamResponse::StatusUpdate(last))) if last.status.state.is_terminal())
+    }
+}
 
 struct Tool(Ledger, Effect);
 
@@ -143,6 +171,19 @@ impl Store for Doomed {
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
         self.store.item(id).await
     }
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
+        self.store.webhooks(task).await
+    }
+    async fn next_letter(
+        &self,
+        lane: String,
+        now: Timestamp,
+    ) -> Result<Option<StoredLetter>, StoreError> {
+        self.store.next_letter(lane, now).await
+    }
+    async fn delivered(&self, delivered: Delivered) -> Result<(), StoreError> {
+        self.store.delivered(delivered).await
+    }
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError> {
         self.store.put_definitions(definitions).await
     }
@@ -160,6 +201,7 @@ async fn send(engine: &Engine, id: &str, task_id: &str, text: &str) -> Option<Ta
         }),
         configuration: Some(SendMessageConfiguration {
             return_immediately: true,
+            task_push_notification_config: task_id.is_empty().then(Default::default),
             ..Default::default()
         }),
         ..Default::default()
@@ -180,7 +222,7 @@ async fn play(engine: &Engine, ledger: &Ledger) -> Task {
         };
         let task = engine.get(&View::everything(), request).await.unwrap();
         match (task.status.state, &task.status.message) {
-            (state, _) if state.is_terminal() => return task,
+            (state, _) if state.is_terminal() && ledger.has_pushed_the_end() => return task,
             (TaskState::InputRequired, Some(question)) => {
                 send(
                     engine,
@@ -234,6 +276,8 @@ fn live(folder: &std::path::Path, ledger: &Ledger, points: usize) -> Option<Task
             ],
             toolbox: Arc::new(ledger.clone()),
             compiler: None,
+            courier: Arc::new(ledger.clone()),
+            vault: crosstie_engine::Vault::new(&[0; 32]),
             settings: Default::default(),
         };
         let engine = Engine::start(setup).await.unwrap();
@@ -274,6 +318,16 @@ fn a_crash_at_any_commit_loses_nothing_and_repeats_nothing() {
         let mut effects = ledger.0.lock().clone();
         effects.sort_by_key(Value::to_string);
         assert_eq!(effects, ["desk", "laptop", "record"], "at {points}");
+        let mut pushed = ledger.1.lock().clone();
+        pushed.dedup();
+        assert!(
+            pushed.is_sorted_by(|a, b| a.0 < b.0),
+            "at {points}: {pushed:?}"
+        );
+        let chunks = pushed
+            .iter()
+            .filter(|(_, event)| matches!(event, StreamResponse::ArtifactUpdate(_)));
+        assert_eq!((pushed[0].0, chunks.count()), (1, 4), "at {points}");
         if !has_crashed {
             assert!(points > 30, "the run had only {points} points");
             return;

@@ -110,6 +110,7 @@ fn entry(entry: &EntryReport, state: TaskState, detail: Detail) -> Option<Node> 
             let effect = effect.map(|effect| paint(FAINT, format!(" ({effect})")));
             safe::line(callee) + &effect.unwrap_or_default()
         }
+        Intent::Step(name) => safe::line(name).to_string(),
         Intent::Child { agent, .. } => paint(STRONG, safe::line(agent)),
         Intent::Question(question) => format!("asked \"{}\"", gist(&question.parts)),
         Intent::Item { kind, callee, .. } => {

@@ -22,10 +22,28 @@ pub(super) struct Askers {
 impl Askers {
     pub(super) fn apply(&mut self, command: Command, machine: &mut Machine, now: Timestamp) {
         match command {
-            Command::Message(message, delivery) => match machine.receive(*message, now) {
-                Ok(()) => self.accept(delivery, machine, now),
-                Err(refusal) => self.defer(delivery.reply, Err(refusal)),
-            },
+            Command::Message(message, delivery) => {
+                let before = machine.seq();
+                let room = delivery
+                    .webhook
+                    .as_ref()
+                    .map_or(Ok(()), |webhook| machine.check_room_for(webhook));
+                match room.and_then(|()| machine.receive(*message, now)) {
+                    Ok(()) => self.accept(delivery, machine, before, now),
+                    Err(refusal) => self.defer(delivery.reply, Err(refusal)),
+                }
+            }
+            Command::SetWebhook(webhook, reply) => {
+                let room = machine.check_room_for(&webhook);
+                self.defer(
+                    reply,
+                    room.map(|()| machine.set_webhook(*webhook, machine.seq())),
+                );
+            }
+            Command::DeleteWebhook(id, reply) => {
+                machine.delete_webhook(id);
+                self.defer(reply, Ok(()));
+            }
             Command::Cancel(reply) => {
                 let was_open = !machine.is_terminal();
                 machine.cancel("Canceled on request.", now);
@@ -46,9 +64,18 @@ impl Askers {
         }
     }
 
-    /// Arranges the reply to a message that the task has taken.
-    pub(super) fn accept(&mut self, delivery: Delivery, machine: &mut Machine, now: Timestamp) {
+    /// Arranges the reply to a message that the task took after the event numbered `before`.
+    pub(super) fn accept(
+        &mut self,
+        delivery: Delivery,
+        machine: &mut Machine,
+        before: u64,
+        now: Timestamp,
+    ) {
         self.has_unsaved_message = true;
+        if let Some(webhook) = delivery.webhook {
+            machine.set_webhook(*webhook, before);
+        }
         if let Some(claim) = delivery.claim {
             machine.remember(claim.key, now);
             self.claims.push(claim);

@@ -18,7 +18,7 @@ impl Driver {
             let committing = std::mem::take(&mut state.committing);
             let machine = &mut state.machine;
             let after = machine.saved_seq();
-            let change = machine.take_change(wake_at);
+            let change = machine.take_change(wake_at, Timestamp::now());
             (
                 after,
                 change,
@@ -33,6 +33,9 @@ impl Driver {
             shared.hub.publish(&change.head, || {
                 run.read(|machine| machine.events(after, last).collect())
             });
+            for letters in change.letters.chunk_by(|a, b| a.0 == b.0) {
+                shared.wake_lane(&letters[0].0);
+            }
             for signals in change.signals_sent.chunk_by(|a, b| a.0 == b.0) {
                 shared.post(signals[0].0, Command::Wake);
             }

@@ -30,7 +30,7 @@ pub(super) async fn load(
         commands.pop_if(|command| matches!(command, Command::Create(..)))
     {
         let mut machine = create(*start);
-        askers.accept(delivery, &mut machine, now);
+        askers.accept(delivery, &mut machine, 0, now);
         machine
     } else if let Some(stored) = shared.store.load(id, Read::Everything).await? {
         let mut machine = Machine::restore(stored).inspect_err(|_| {
