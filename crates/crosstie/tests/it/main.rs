@@ -3,10 +3,6 @@
 
 mod cli;
 mod config;
-#[allow(dead_code, unused_imports)]
-mod harness;
-mod mcp;
-mod onboarding;
 mod durability;
 mod guards;
 mod harness;
