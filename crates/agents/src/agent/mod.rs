@@ -1,18 +1,30 @@
 //! Agents that a configuration defines: what every kind has in common.
 
 mod card;
+mod kind;
 mod spec;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 
+use self::kind::Work;
 pub use self::spec::{AgentSpec, SkillSpec};
 use crate::schema::Schema;
-use crate::workflow::Workflow;
-use crate::{Place, Problem};
+use crate::{Place, Problem, mcp};
+
+/// What agents get from today's configuration, even those built from a stored definition.
+pub struct Resources {
+    /// The folder of the configuration, which paths are relative to.
+    pub folder: PathBuf,
+    /// The most bytes in one reply.
+    pub reply_limit: usize,
+    /// The MCP servers.
+    pub mcp: Arc<mcp::Servers>,
+}
 
 /// The names that an agent may refer to.
 #[derive(Clone, Copy, Debug)]
@@ -30,9 +42,10 @@ impl AgentSpec {
     pub fn compile(
         &self,
         name: &str,
+        resources: &Resources,
         names: Option<Names<'_>>,
         problems: &mut Vec<Problem>,
-    ) -> Registration {
+    ) -> Option<Registration> {
         let place = Place::default().key("agents").key(name);
         if !is_name(name) {
             let problem = Problem::new(&place, format!("`{name}` cannot be an agent's name"));
@@ -41,19 +54,22 @@ impl AgentSpec {
         let mut schema = |key, spec: &Option<crate::SchemaSpec>| {
             spec.as_ref()?.compile(&place.key(key), problems)
         };
+        let input_schema = schema("input_schema", &self.input_schema);
+        let output_schema = schema("output_schema", &self.output_schema);
+        let card = card::card(name, self, &place, problems);
         let agent = Defined {
-            input_schema: schema("input_schema", &self.input_schema),
-            output_schema: schema("output_schema", &self.output_schema),
+            input_schema,
+            output_schema,
             timeout: timeout(self.timeout, &place, problems),
-            work: Workflow::compile(self, names, &place, problems),
+            work: Work::compile(self, name, resources, names, &place, problems)?,
         };
-        Registration {
+        Some(Registration {
             name: name.to_owned(),
-            card: card::card(name, self, &place, problems),
+            card,
             private: self.private,
             definition: None,
             agent: Arc::new(agent),
-        }
+        })
     }
 }
 
@@ -92,7 +108,7 @@ struct Defined {
     input_schema: Option<Schema>,
     output_schema: Option<Schema>,
     timeout: Option<Duration>,
-    work: Workflow,
+    work: Work,
 }
 
 #[async_trait]

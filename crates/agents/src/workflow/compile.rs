@@ -82,10 +82,6 @@ impl Compiler<'_> {
                 Problem::new(&artifacts, "an agent has `output` or `artifacts`, not both")
                     .suggest("make the output one of the artifacts"),
             ),
-            (None, true) if spec.steps.is_empty() => self.problems.push(
-                Problem::new(place, "this agent does nothing")
-                    .suggest("give it `steps` or an `output`"),
-            ),
             (None, true) => {}
         }
         Finish::LastResult

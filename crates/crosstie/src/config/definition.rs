@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crosstie_agents::agent::{AgentSpec, Names};
+use crosstie_agents::agent::{AgentSpec, Names, Resources};
 use crosstie_agents::expr::Environment;
 use crosstie_agents::{Place, Problem};
 use crosstie_engine::{Agent, Compiler, Registration};
@@ -19,13 +19,14 @@ use super::reader::Reading;
 pub(super) fn build(
     name: &str,
     definition: &Value,
+    resources: &Resources,
     names: Option<Names<'_>>,
     reading: &Reading<'_>,
 ) -> Option<Registration> {
     let spec: AgentSpec = reading.read(definition, &place_of(name))?;
     Some(Registration {
         definition: Some(definition.to_string()),
-        ..reading.check(|problems| spec.compile(name, names, problems))
+        ..reading.check(|problems| spec.compile(name, resources, names, problems))?
     })
 }
 
@@ -90,14 +91,17 @@ fn escape(value: &mut Value) {
     }
 }
 
-/// Builds agents from stored definitions, with today's environment.
-pub(super) struct Rebuilder(pub Environment);
+/// Builds agents from stored definitions, with today's environment and resources.
+pub(super) struct Rebuilder {
+    pub(super) environment: Environment,
+    pub(super) resources: Arc<Resources>,
+}
 
 impl Compiler for Rebuilder {
     fn compile(&self, name: &str, definition: &str) -> Result<Arc<dyn Agent>, String> {
         let definition = serde_json::from_str(definition).map_err(|error| error.to_string())?;
-        let reading = Reading::new(&self.0, None);
-        let built = build(name, &definition, None, &reading);
+        let reading = Reading::new(&self.environment, None);
+        let built = build(name, &definition, &self.resources, None, &reading);
         let problems = reading.finish();
         match built {
             Some(built) if problems.is_empty() => Ok(built.agent),

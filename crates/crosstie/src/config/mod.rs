@@ -15,7 +15,7 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crosstie_agents::agent::{AgentSpec, Names};
+use crosstie_agents::agent::{AgentSpec, Names, Resources};
 use crosstie_agents::expr::Environment;
 use crosstie_agents::{Place, Problem, mcp};
 use crosstie_engine::{Compiler, Registration};
@@ -46,6 +46,7 @@ pub struct Config {
     pub mcp: Arc<mcp::Servers>,
     /// The agents, in the order of the file.
     pub agents: Vec<Registration>,
+    resources: Arc<Resources>,
     file: File,
 }
 
@@ -87,7 +88,10 @@ impl Config {
 
     /// Builds the agents of tasks that began with another definition.
     pub(crate) fn compiler(&self) -> Arc<dyn Compiler> {
-        Arc::new(Rebuilder(self.file.environment.clone()))
+        Arc::new(Rebuilder {
+            environment: self.file.environment.clone(),
+            resources: self.resources.clone(),
+        })
     }
 
     fn from_file(file: File) -> Result<Self, Error> {
@@ -98,13 +102,19 @@ impl Config {
         let limits: LimitsSpec = file.section("limits", &reading);
         let limits = reading.check(|problems| limits.resolve(problems));
         let mcp = Arc::new(file.mcp(limits.reply, &reading));
-        let agents = file.agents(&reading);
+        let resources = Arc::new(Resources {
+            folder: file.folder.clone(),
+            reply_limit: limits.reply,
+            mcp: mcp.clone(),
+        });
+        let agents = file.agents(&resources, &reading);
         file.document.report(reading.finish())?;
         Ok(Self {
             server,
             limits,
             mcp,
             agents,
+            resources,
             file,
         })
     }
@@ -199,7 +209,7 @@ impl File {
         servers.unwrap_or_default()
     }
 
-    fn agents(&self, reading: &Reading<'_>) -> Vec<Registration> {
+    fn agents(&self, resources: &Resources, reading: &Reading<'_>) -> Vec<Registration> {
         let names = |section| {
             self.entries(section)
                 .map(|(name, _)| name)
@@ -217,7 +227,7 @@ impl File {
                 &self.folder,
                 reading,
             );
-            definition::build(name, &value, Some(names), reading)
+            definition::build(name, &value, resources, Some(names), reading)
         });
         agents.collect()
     }
