@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crosstie_a2a::{AgentCard, Json};
+use serde_json::Value;
 
 use crate::{Content, Context, Failure, Undelivered};
 
@@ -13,6 +14,11 @@ use crate::{Content, Context, Failure, Undelivered};
 pub trait Agent: Send + Sync + 'static {
     /// Does the work. Content that is not empty becomes the artifact [`RESULT`](crate::RESULT).
     async fn run(&self, task: Context) -> Result<Content, Failure>;
+
+    /// The JSON Schema that the data of its input must fit, for those who hand it work.
+    fn input_schema(&self) -> Option<&Value> {
+        None
+    }
 
     /// Calls off work elsewhere, for a task that ended with a note left by
     /// [`Context::leave_note`]. It is tried until it succeeds, also across restarts.

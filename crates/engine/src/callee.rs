@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -40,6 +41,9 @@ pub enum CallError {
     /// The other side answered that it failed.
     #[error("{0}")]
     Definite(String),
+    /// It took no effect, and is worth another try after this long.
+    #[error("{0}")]
+    Later(String, Duration),
 }
 
 /// The tools that tasks can call.

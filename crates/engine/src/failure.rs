@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 /// Why a step or a task did not succeed. The reason is shown to the caller.
@@ -8,6 +10,9 @@ pub struct Failure {
     pub kind: FailureKind,
     /// What happened.
     pub reason: String,
+    /// How long to wait before another try, if the callee said that one is worth making.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<Duration>,
 }
 
 /// What may be done about a [`Failure`].
@@ -33,6 +38,7 @@ impl Failure {
         Self {
             kind,
             reason: reason.into(),
+            retry_after: None,
         }
     }
 

@@ -46,6 +46,10 @@ impl fmt::Display for Effect {
 pub struct Rules {
     /// What a call does.
     pub effect: Effect,
+    /// Whether `effect` is only a default, because nothing states one.
+    pub is_effect_assumed: bool,
+    /// Where the operator sets these rules, such as `mcp.erp.tools.pay`, for messages.
+    pub setting: String,
     /// Refuses the calls for which it holds.
     pub deny: Option<Arc<dyn Condition>>,
     /// When a person must approve.
@@ -99,11 +103,21 @@ pub struct Facts<'a> {
     pub task: &'a Context,
 }
 
+/// Who decided on a call.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Choice {
+    /// Whoever wrote the agent.
+    Written,
+    /// A model or a caller, as the task ran. This is trusted less.
+    Picked,
+}
+
 /// What the rules say about one call.
 pub(crate) enum Judgement {
     Allow,
     Deny(String),
-    Ask(ApprovalRule),
+    /// A person must approve, for this reason.
+    Ask(ApprovalRule, String),
 }
 
 impl Rules {
@@ -111,27 +125,44 @@ impl Rules {
     pub fn new(effect: Effect) -> Self {
         Self {
             effect,
+            is_effect_assumed: false,
+            setting: String::new(),
             deny: None,
             approval: Approval::ByEffect,
         }
     }
 
     /// A condition that cannot be evaluated counts against the call.
-    pub(crate) fn judge(&self, facts: &Facts<'_>) -> Judgement {
+    pub(crate) fn judge(&self, facts: &Facts<'_>, choice: Choice) -> Judgement {
         match self.deny.as_ref().map(|deny| deny.holds(facts)) {
             Some(Ok(true)) => return Judgement::Deny("its `deny` rule forbids this call".into()),
             Some(Err(error)) => return Judgement::Deny(format!("its `deny` rule failed: {error}")),
             Some(Ok(false)) | None => {}
         }
-        match &self.approval {
-            Approval::ByEffect if self.effect == Effect::Irreversible => {
-                Judgement::Ask(ApprovalRule::default())
+        let (rule, is_asked_for) = match &self.approval {
+            Approval::Never => return Judgement::Allow,
+            Approval::ByEffect => (ApprovalRule::default(), self.effect == Effect::Irreversible),
+            Approval::Required(rule) => {
+                let waiver = rule.unless.as_ref().map(|unless| unless.holds(facts));
+                (rule.clone(), waiver != Some(Ok(true)))
             }
-            Approval::ByEffect | Approval::Never => Judgement::Allow,
-            Approval::Required(rule) => match rule.unless.as_ref().map(|it| it.holds(facts)) {
-                Some(Ok(true)) => Judgement::Allow,
-                _ => Judgement::Ask(rule.clone()),
-            },
-        }
+        };
+        let why = match self.effect {
+            Effect::Irreversible if is_asked_for => Some("it cannot be undone".into()),
+            _ if is_asked_for => Some("its rules ask for approval".into()),
+            _ => self.distrust(choice),
+        };
+        why.map_or(Judgement::Allow, |why| Judgement::Ask(rule, why))
+    }
+
+    /// Why a call that an author could make unasked needs a person all the same.
+    fn distrust(&self, choice: Choice) -> Option<String> {
+        (choice == Choice::Picked && self.is_effect_assumed).then(|| {
+            format!(
+                "no author chose this call, and nothing states its effect; \
+                 to lift this, set `effect` or `approval: never` in `{}`",
+                self.setting
+            )
+        })
     }
 }

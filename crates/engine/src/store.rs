@@ -25,6 +25,10 @@ pub trait Store: Send + Sync + 'static {
     /// Reads a page of tasks, newest status first.
     async fn list(&self, query: Query) -> Result<Page, StoreError>;
 
+    /// Reads the ids of a conversation's completed tasks, greatest first. It must cost about the
+    /// size of the answer, however long the conversation is.
+    async fn completed(&self, query: Completed) -> Result<Vec<TaskId>, StoreError>;
+
     /// The signals that wait for a task, oldest first.
     async fn signals(&self, id: TaskId) -> Result<Vec<(SignalId, Vec<u8>)>, StoreError>;
 
@@ -242,6 +246,21 @@ pub struct Query {
     pub limit: usize,
     /// How much of each to read.
     pub read: Read,
+}
+
+/// Which completed tasks to find.
+#[derive(Clone, Debug)]
+pub struct Completed {
+    /// The id of their caller.
+    pub owner: String,
+    /// The name of their agent.
+    pub agent: String,
+    /// Their conversation.
+    pub context_id: String,
+    /// Only those that had ended by this time.
+    pub by: Timestamp,
+    /// The most to return.
+    pub limit: usize,
 }
 
 /// A page of a list.

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use rmcp::model::Tool;
 use serde_json::Value;
 
+use super::Listed;
 use super::arguments::Schema;
 use super::policy::Policy;
 use crate::{Place, Problem};
@@ -20,6 +21,7 @@ pub(super) struct Catalog {
 }
 
 struct Entry {
+    description: String,
     rules: Arc<Rules>,
     schema: Schema,
     wraps_result: bool,
@@ -33,6 +35,11 @@ impl Catalog {
             let entry = Entry {
                 rules: Arc::new(policy.rules_for(&tool)),
                 wraps_result: mark == Some(&Value::Bool(true)),
+                description: tool
+                    .description
+                    .map(Into::into)
+                    .or(tool.title)
+                    .unwrap_or_default(),
                 schema: Schema::new(tool.input_schema),
             };
             tools.entry(tool.name.into_owned()).or_insert(entry);
@@ -64,6 +71,15 @@ impl Catalog {
 
     pub(super) fn wraps_result(&self, tool: &str) -> bool {
         self.tools.get(tool).is_some_and(|entry| entry.wraps_result)
+    }
+
+    pub(super) fn listed(&self) -> Vec<Listed> {
+        let listed = self.tools.iter().map(|(name, entry)| Listed {
+            name: name.clone(),
+            description: entry.description.clone(),
+            input_schema: entry.schema.source(),
+        });
+        listed.collect()
     }
 
     pub(super) fn effects(&self) -> Vec<(String, Effect)> {

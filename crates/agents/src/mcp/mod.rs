@@ -53,6 +53,17 @@ pub struct Offer {
     pub problems: Vec<Problem>,
 }
 
+/// A tool, as its server describes it.
+#[derive(Debug)]
+pub struct Listed {
+    /// Its name, without the server's.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub input_schema: Arc<rmcp::model::JsonObject>,
+}
+
 impl Servers {
     /// Checks the `mcp` section of a configuration in the folder `base`. This starts nothing.
     pub fn new(
@@ -85,6 +96,13 @@ impl Servers {
             (name.clone(), offer)
         });
         join_all(offers).await
+    }
+
+    /// The tools of one server.
+    pub async fn tools(&self, server: &str) -> Result<Vec<Listed>, ConnectError> {
+        let server = self.servers.get(server);
+        let server = server.ok_or_else(|| ConnectError::new("it is no longer configured"))?;
+        Ok(server.session().await?.catalog.listed())
     }
 
     /// Ends every connection and child process. Later calls fail without being sent.

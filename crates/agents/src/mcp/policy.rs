@@ -16,8 +16,10 @@ pub(super) struct Policy {
     /// Exact names first, then globs in the order of the file.
     rules: Vec<ToolRule>,
     effect: Option<Effect>,
+    /// Of the server's `tools`.
+    place: Place,
     /// The strictest that each tool has been annotated, so that a server cannot loosen an effect.
-    annotated: Mutex<HashMap<String, Effect>>,
+    annotated: Mutex<HashMap<String, Option<Effect>>>,
 }
 
 struct ToolRule {
@@ -53,6 +55,7 @@ impl Policy {
         Self {
             rules,
             effect: spec.effect.map(Effect::from),
+            place: place.key("tools"),
             annotated: Mutex::default(),
         }
     }
@@ -63,17 +66,20 @@ impl Policy {
         let matching = self.rules.iter().filter(|rule| rule.matches(&tool.name));
         let rules: Vec<_> = matching.map(|matching| &matching.rule).collect();
         let effect = rules.iter().find_map(|rule| rule.effect).or(self.effect);
+        let effect = effect.or_else(|| self.annotated_effect(tool));
         let denials: Vec<_> = rules.iter().filter_map(|rule| rule.deny.clone()).collect();
         let approval = rules.iter().find_map(|rule| rule.approval.clone());
         Rules {
-            effect: effect.unwrap_or_else(|| self.annotated_effect(tool)),
+            effect: effect.unwrap_or(Effect::Write),
+            is_effect_assumed: effect.is_none(),
+            setting: self.place.key(&*tool.name).to_string(),
             deny: (!denials.is_empty()).then(|| Arc::new(Any(denials)) as _),
             approval: approval.unwrap_or_default(),
         }
     }
 
-    fn annotated_effect(&self, tool: &Tool) -> Effect {
-        let now = tool.annotations.as_ref().map_or(Effect::Write, stated_by);
+    fn annotated_effect(&self, tool: &Tool) -> Option<Effect> {
+        let now = tool.annotations.as_ref().and_then(stated_by);
         let mut annotated = self.annotated.lock();
         let kept = annotated.entry(tool.name.to_string()).or_insert(now);
         *kept = std::cmp::max_by_key(*kept, now, |effect| strictness(*effect));
@@ -94,24 +100,26 @@ impl Policy {
 }
 
 /// Only explicit hints count. MCP's defaults would have a person approve every plain tool.
-fn stated_by(hints: &ToolAnnotations) -> Effect {
+fn stated_by(hints: &ToolAnnotations) -> Option<Effect> {
     if hints.read_only_hint == Some(true) {
-        Effect::Read
+        Some(Effect::Read)
     } else if hints.destructive_hint == Some(true) {
-        Effect::Irreversible
+        Some(Effect::Irreversible)
     } else if hints.idempotent_hint == Some(true) {
-        Effect::Idempotent
+        Some(Effect::Idempotent)
     } else {
-        Effect::Write
+        (hints.destructive_hint == Some(false)).then_some(Effect::Write)
     }
 }
 
-fn strictness(effect: Effect) -> u8 {
+/// No effect at all is a `write` that a model may not make unasked.
+fn strictness(effect: Option<Effect>) -> u8 {
     match effect {
-        Effect::Read => 0,
-        Effect::Idempotent => 1,
-        Effect::Write => 2,
-        Effect::Irreversible => 3,
+        Some(Effect::Read) => 0,
+        Some(Effect::Idempotent) => 1,
+        Some(Effect::Write) => 2,
+        None => 3,
+        Some(Effect::Irreversible) => 4,
     }
 }
 
@@ -147,13 +155,18 @@ mod tests {
     #[test]
     fn annotations_count_in_the_order_of_the_table() {
         for (read_only, destructive, idempotent, effect) in [
-            (Some(true), Some(true), Some(true), Effect::Read),
-            (Some(false), Some(true), Some(true), Effect::Irreversible),
-            (None, Some(false), Some(true), Effect::Idempotent),
-            (None, None, Some(true), Effect::Idempotent),
-            (None, Some(false), None, Effect::Write),
-            (Some(false), None, Some(false), Effect::Write),
-            (None, None, None, Effect::Write),
+            (Some(true), Some(true), Some(true), Some(Effect::Read)),
+            (
+                Some(false),
+                Some(true),
+                Some(true),
+                Some(Effect::Irreversible),
+            ),
+            (None, Some(false), Some(true), Some(Effect::Idempotent)),
+            (None, None, Some(true), Some(Effect::Idempotent)),
+            (None, Some(false), None, Some(Effect::Write)),
+            (Some(false), None, Some(false), None),
+            (None, None, None, None),
         ] {
             let hints = ToolAnnotations::from_raw(None, read_only, destructive, idempotent, None);
             assert_eq!(stated_by(&hints), effect, "{hints:?}");
@@ -181,6 +194,7 @@ mod tests {
         let effect = |hints| rules(&policy, "pay", hints).effect;
         assert_eq!(effect(Value::Null), Effect::Write);
         assert_eq!(effect(json!({"readOnlyHint": true})), Effect::Write);
+        assert!(rules(&policy, "pay", json!({"destructiveHint": false})).is_effect_assumed);
         assert_eq!(
             effect(json!({"destructiveHint": true})),
             Effect::Irreversible

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Context, check_replay};
 use crate::id::Fingerprint;
 use crate::journal::{Intent, Outcome, Path};
-use crate::rules::Judgement;
+use crate::rules::{Choice, Judgement};
 use crate::runtime::Hold;
 use crate::{
     Call, CallError, Callee, Content, Effect, Facts, Failure, ItemKind, Rules, Ruling, Verdict,
@@ -28,7 +28,19 @@ impl Context {
         timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
         let tool = self.0.run.shared.toolbox.find(name);
-        self.pass(name, tool, arguments, timeout.unwrap_or(TOOL_TIMEOUT))
+        let timeout = timeout.unwrap_or(TOOL_TIMEOUT);
+        self.pass(name, tool, arguments, timeout, Choice::Written)
+    }
+
+    /// Like [`tool`](Self::tool), for a call that a model or a caller picked and no author wrote.
+    /// If nothing states the tool's effect, a person approves it first.
+    pub fn picked_tool(
+        &self,
+        name: &str,
+        arguments: Value,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        let tool = self.0.run.shared.toolbox.find(name);
+        self.pass(name, tool, arguments, TOOL_TIMEOUT, Choice::Picked)
     }
 
     /// Calls anything else through the gate, under this name in the journal and the inbox.
@@ -39,7 +51,7 @@ impl Context {
         arguments: Value,
         timeout: Duration,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        self.pass(name, Ok(callee), arguments, timeout)
+        self.pass(name, Ok(callee), arguments, timeout, Choice::Written)
     }
 
     fn pass(
@@ -48,6 +60,7 @@ impl Context {
         callee: Result<Arc<dyn Callee>, Failure>,
         arguments: Value,
         timeout: Duration,
+        choice: Choice,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
         let task = self.unnamed_branch();
         let passage = Passage {
@@ -57,6 +70,7 @@ impl Context {
             json: Json::from(&arguments),
             arguments,
             timeout,
+            choice,
             task,
         };
         // Boxed, so that the future of every step that might call a tool stays small.
@@ -72,6 +86,7 @@ struct Passage {
     arguments: Value,
     json: Json,
     timeout: Duration,
+    choice: Choice,
     approval: Path,
 }
 
@@ -130,16 +145,12 @@ impl Passage {
                     Judgement::Deny(why) => {
                         Failure::permanent(format!("{} was refused: {why}", self.name))
                     }
-                    Judgement::Ask(rule) if !is_approved => {
-                        let why = match rules.effect {
-                            Effect::Irreversible => "it cannot be undone",
-                            _ => "its rules ask for approval",
-                        };
-                        let item = self.item(ItemKind::Approval, why.into(), rule.by);
+                    Judgement::Ask(rule, why) if !is_approved => {
+                        let item = self.item(ItemKind::Approval, why, rule.by);
                         self.task.open(&self.approval, item, Some(rule.expires))?;
                         continue;
                     }
-                    Judgement::Allow | Judgement::Ask(_) => {
+                    Judgement::Allow | Judgement::Ask(..) => {
                         let outcome = self.call(&attempt, &*callee, rules.effect).await?;
                         drop(busy);
                         return Ok((Some(rules.effect), outcome));
@@ -160,10 +171,11 @@ impl Passage {
     }
 
     fn judge(&self, rules: &Rules) -> Judgement {
-        rules.judge(&Facts {
+        let facts = Facts {
             arguments: &self.arguments,
             task: &self.task,
-        })
+        };
+        rules.judge(&facts, self.choice)
     }
 
     /// Waits for the ruling on this call's approval, if one has been asked for.
@@ -221,9 +233,14 @@ impl Passage {
         };
         let result =
             result.unwrap_or_else(|_| Err(CallError::Lost(self.timed_out("did not answer"))));
-        let wrote = !effect.is_repeatable() && !matches!(result, Err(CallError::NotSent(_)));
+        let had_no_effect = matches!(result, Err(CallError::NotSent(_) | CallError::Later(..)));
+        let wrote = !effect.is_repeatable() && !had_no_effect;
         let outcome = match result {
             Ok(content) => Outcome::Done(content),
+            Err(CallError::Later(why, wait)) => Outcome::Failed(Failure {
+                retry_after: Some(wait),
+                ..Failure::transient(why)
+            }),
             Err(error) if !wrote => Outcome::Failed(Failure::transient(error.to_string())),
             Err(CallError::Lost(why)) => Outcome::Unknown(why),
             Err(error) => Outcome::Failed(Failure::permanent(error.to_string())),

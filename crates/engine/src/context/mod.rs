@@ -1,6 +1,7 @@
 //! An agent's only way to the world.
 
 mod gate;
+mod memory;
 mod scope;
 mod step;
 
@@ -10,12 +11,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use crosstie_a2a::{Message, Role, Timestamp};
+pub use memory::Exchange;
 pub use scope::Retry;
 
 use crate::journal::{Intent, Opening, Outcome, Path};
 use crate::machine::Machine;
 use crate::runtime::Run;
-use crate::{Caller, Content, Failure, TaskId};
+use crate::{Caller, Content, Failure, Registration, TaskId, Usage};
 
 /// The name of the artifact that holds what an agent returns.
 pub const RESULT: &str = "result";
@@ -113,6 +115,12 @@ impl Context {
         Some(metadata.skill_id)
     }
 
+    /// The agent of this name, as it is today. A replay may find it changed, so read it in a
+    /// [`step`](Self::step) if the calls that follow depend on it.
+    pub fn agent(&self, name: &str) -> Option<&Registration> {
+        self.0.run.shared.roster.get(name)
+    }
+
     /// A new branch beneath this one. Its entries are shown under the name `step`.
     pub fn branch(&self, step: impl Into<Arc<str>>) -> Self {
         let run = Arc::clone(&self.0.run);
@@ -151,6 +159,11 @@ impl Context {
             machine.refresh(now);
             machine.put_artifact(name, content, chunk);
         });
+    }
+
+    /// Inside a step or a call, which a replay does not repeat: adds to what the task has used.
+    pub fn add_usage(&self, usage: Usage) {
+        self.0.run.update(|machine| machine.add_usage(usage));
     }
 
     fn emit(&self, emit: impl FnOnce(&mut Machine, Timestamp)) {

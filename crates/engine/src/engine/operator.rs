@@ -8,7 +8,9 @@ use crate::journal::{Closing, Intent, Opening, Path};
 use crate::machine::Machine;
 use crate::runtime::{Command, Until};
 use crate::store::{Head, Read, StoreError};
-use crate::{Caller, Item, ItemId, Ruling, RulingError, Subscription, TaskId, Verdict, View};
+use crate::{
+    Caller, Item, ItemId, Ruling, RulingError, Subscription, TaskId, Usage, Verdict, View,
+};
 
 /// One line of a list of tasks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +58,20 @@ pub struct TaskReport {
     pub journal: Vec<EntryReport>,
     /// When it was taken up again after its server had stopped.
     pub restarts: Vec<Timestamp>,
+    /// What its own calls to models have used.
+    #[serde(default)]
+    pub usage: Usage,
+}
+
+impl TaskReport {
+    /// What it and its descendants have used.
+    pub fn total_usage(&self) -> Usage {
+        let mut total = self.usage;
+        for child in self.journal.iter().filter_map(|entry| entry.child.as_ref()) {
+            total += child.total_usage();
+        }
+        total
+    }
 }
 
 /// One entry of a task's journal.
@@ -118,6 +134,7 @@ impl Engine {
             created_at: machine.submission().1,
             task: machine.snapshot(machine.seq()),
             journal,
+            usage: machine.journal.usage,
             restarts: machine.journal.restarts,
             summary: machine.head.into(),
         })

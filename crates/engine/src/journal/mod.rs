@@ -10,7 +10,7 @@ pub use path::Path;
 pub use record::{Closing, Intent, Opening, Outcome};
 pub(crate) use record::{Origin, Parent, Record, Wait};
 
-use crate::{Failure, ItemId, ItemKind, TaskId};
+use crate::{Failure, ItemId, ItemKind, TaskId, Usage};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
@@ -43,6 +43,7 @@ pub(crate) struct Journal {
     pub(crate) restarts: Vec<Timestamp>,
     pub(crate) webhooks: BTreeMap<String, (Version, u64)>,
     pub(crate) note: Option<Json>,
+    pub(crate) usage: Usage,
 }
 
 impl Journal {
@@ -52,6 +53,7 @@ impl Journal {
             Record::Webhook(id, Some(webhook)) => drop(self.webhooks.insert(id, webhook)),
             Record::Webhook(id, None) => drop(self.webhooks.remove(&id)),
             Record::Note(note) => self.note = note,
+            Record::Used(usage) => self.usage += usage,
             Record::Restarted(at) => self.restarts.push(at),
             Record::Opened(path, opening) => self.open(task, path, opening),
             Record::Closed(path, closing) => self.close(path, closing),

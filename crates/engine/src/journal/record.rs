@@ -6,7 +6,7 @@ use crosstie_a2a::{Json, TaskState, Timestamp, Version};
 use serde::{Deserialize, Serialize};
 
 use super::Path;
-use crate::{Caller, Content, Effect, Failure, ItemKind, Ruling, TaskId};
+use crate::{Caller, Content, Effect, Failure, ItemKind, Ruling, TaskId, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +25,8 @@ pub(crate) enum Record {
     Webhook(String, Option<(Version, u64)>),
     /// What to give [`Agent::abandoned`](crate::Agent::abandoned) if the task ends now.
     Note(Option<Json>),
+    /// A call to a model used this much.
+    Used(Usage),
 }
 
 /// Where a task came from.

@@ -5,7 +5,7 @@ use crosstie_a2a::{Json, Timestamp};
 use super::Machine;
 use crate::journal::{Closing, Intent, Opening, Outcome, Path, Record, Wait};
 use crate::signal::Signal;
-use crate::{Content, Failure, Item, ItemId, ItemKind};
+use crate::{Content, Failure, Item, ItemId, ItemKind, Usage};
 
 /// What becomes of a running call that must not be repeated, when its scope stops.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,6 +69,10 @@ impl Machine {
         if self.journal.is_open(path) {
             self.record(Record::Surfaced(path.clone(), wait));
         }
+    }
+
+    pub(crate) fn add_usage(&mut self, usage: Usage) {
+        self.record(Record::Used(usage));
     }
 
     pub(crate) fn leave_note(&mut self, note: Option<Json>) {

@@ -1,7 +1,7 @@
 //! Lists of tasks. A page costs about its own size, however many tasks there are.
 
 use crosstie_a2a::{TaskState, Timestamp};
-use crosstie_engine::store::{Page, Query};
+use crosstie_engine::store::{Completed, Page, Query};
 use crosstie_engine::{TaskId, View};
 use rusqlite::{Connection, Row};
 
@@ -65,6 +65,28 @@ fn in_context(
     let total = places.len() as i64;
     places.retain(|place| *place < after);
     Ok((places, total))
+}
+
+/// The index holds a context's tasks in order of id, so this sorts nothing and stops at the limit.
+pub(super) fn completed(
+    connection: &Connection,
+    query: &Completed,
+) -> rusqlite::Result<Vec<TaskId>> {
+    all(
+        connection,
+        "SELECT id FROM tasks INDEXED BY tasks_by_context
+         WHERE context_id = ? AND owner = ? AND agent = ? AND state = ? AND updated_at <= ?
+         ORDER BY id DESC LIMIT ?",
+        (
+            &query.context_id,
+            &query.owner,
+            &query.agent,
+            TaskState::Completed as i64,
+            query.by.as_micros(),
+            i64::try_from(query.limit).unwrap_or(i64::MAX),
+        ),
+        |row| task_id(row, 0),
+    )
 }
 
 /// Merges the newest tasks of each group.

@@ -14,8 +14,8 @@ use std::thread::JoinHandle;
 use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::store::{
-    Change, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
-    StoredLetter,
+    Change, Completed, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError,
+    Stored, StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId};
 pub use open::OpenError;
@@ -148,6 +148,11 @@ impl Store for Sqlite {
 
     async fn list(&self, query: Query) -> Result<Page, StoreError> {
         self.read(move |connection| list::list(connection, &query))
+            .await
+    }
+
+    async fn completed(&self, query: Completed) -> Result<Vec<TaskId>, StoreError> {
+        self.read(move |connection| list::completed(connection, &query))
             .await
     }
 

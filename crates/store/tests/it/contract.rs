@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crosstie_a2a::{TaskState, Timestamp};
 use crosstie_engine::store::{
-    Change, Delivered, Head, MessageKey, Query, Read, Segment, Store, StoreError,
+    Change, Completed, Delivered, Head, MessageKey, Query, Read, Segment, Store, StoreError,
 };
 use crosstie_engine::{ItemId, TaskId, View};
 use crosstie_store::Sqlite;
@@ -277,4 +277,33 @@ async fn every_list_is_what_a_scan_would_give() {
         }
         assert_eq!(listed, expected, "{query:?}");
     }
+}
+
+#[tokio::test]
+async fn the_completed_tasks_of_a_conversation_are_its_owners_alone() {
+    let (_folder, store) = store();
+    let by = Timestamp::now();
+    let completed = || {
+        let mut change = new_task();
+        (change.head.state, change.head.updated_at) = (TaskState::Completed, by);
+        change
+    };
+    let own = [completed(), completed(), completed()];
+    let mut others = [(); 5].map(|()| completed());
+    others[0].head.owner = "ben".into();
+    others[1].head.agent = "other".into();
+    others[2].head.context_id = "other".into();
+    others[3].head.state = TaskState::Failed;
+    others[4].head.updated_at = by + Duration::from_secs(1);
+    for change in own.iter().chain(&others) {
+        commit(&store, change).await.unwrap();
+    }
+    let found = store.completed(Completed {
+        owner: "ana".into(),
+        agent: "echo".into(),
+        context_id: "context".into(),
+        by,
+        limit: 2,
+    });
+    assert_eq!(found.await.unwrap(), [own[2].head.id, own[1].head.id]);
 }

@@ -10,8 +10,8 @@ use crosstie_a2a::{
     SendMessageResponse, StreamResponse, Task, TaskPushNotificationConfig, TaskState, Timestamp,
 };
 use crosstie_engine::store::{
-    Change, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError, Stored,
-    StoredLetter,
+    Change, Completed, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError,
+    Stored, StoredLetter,
 };
 use crosstie_engine::{
     Agent, Call, CallError, Callee, Caller, Chunk, Content, Context, Courier, Effect, Engine,
@@ -145,6 +145,9 @@ impl Store for Doomed {
     }
     async fn list(&self, query: Query) -> Result<Page, StoreError> {
         self.store.list(query).await
+    }
+    async fn completed(&self, query: Completed) -> Result<Vec<TaskId>, StoreError> {
+        self.store.completed(query).await
     }
     async fn signals(&self, id: TaskId) -> Result<Vec<(SignalId, Vec<u8>)>, StoreError> {
         self.store.signals(id).await

@@ -1,4 +1,4 @@
-use crosstie_engine::TaskReport;
+use crosstie_engine::{TaskReport, Usage};
 
 use super::tree::{self, gist};
 use crate::cli::admin::Admin;
@@ -48,11 +48,27 @@ fn facts(report: &TaskReport) -> String {
         ("Input", input.unwrap_or_default()),
         ("State", terminal::state(summary.state)),
         ("Status", safe::excerpt(&status_text(&task.status), 1000)),
+        ("Usage", usage(report.usage)),
     ];
+    if report.total_usage() != report.usage {
+        rows.push(("With children", usage(report.total_usage())));
+    }
     rows.extend(task.artifacts.iter().map(|artifact| {
         let name = safe::line(&artifact.name);
         ("Artifact", format!("{name}: {}", gist(&artifact.parts)))
     }));
     let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
     terminal::table(rows.map(|(label, value)| [paint(FAINT, label), value]))
+}
+
+fn usage(usage: Usage) -> String {
+    let tokens = format!(
+        "{} tokens in, {} out",
+        usage.input_tokens, usage.output_tokens
+    );
+    match usage.turns {
+        0 => String::new(),
+        1 => format!("1 model turn, {tokens}"),
+        turns => format!("{turns} model turns, {tokens}"),
+    }
 }
