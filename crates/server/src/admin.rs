@@ -10,9 +10,7 @@ use axum::http::{StatusCode, header};
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use crosstie_a2a::{Error, Json, ListTasksRequest, Task, jsonrpc};
-use crosstie_engine::{
-    Caller, Item, ItemId, RulingError, TaskReport, TaskSummary, Update, Verdict, View,
-};
+use crosstie_engine::{Caller, Item, ItemId, RulingError, TaskReport, TaskSummary, Verdict, View};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
@@ -145,7 +143,7 @@ async fn watch(
 ) -> Result<Response, Refusal> {
     Ok(sse::respond(
         app.engine.watch(&id).await?,
-        Bare,
+        sse::Bare,
         app.options.keep_alive,
     ))
 }
@@ -207,17 +205,4 @@ async fn rule(
             Refusal::new(StatusCode::CONFLICT, error.to_string())
         }
     })
-}
-
-/// Each event is an A2A `StreamResponse` and nothing else.
-struct Bare;
-
-impl sse::Framing for Bare {
-    fn event(&self, update: &Update, line: &mut String) {
-        line.push_str(update.json());
-    }
-
-    fn error(&self, error: Error) -> String {
-        Refusal::from(error).body().to_string()
-    }
 }

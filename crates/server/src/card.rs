@@ -6,26 +6,20 @@ use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use crosstie_a2a::{AgentCapabilities, AgentCard, AgentInterface, VERSION};
+use crosstie_a2a::{AgentCapabilities, AgentCard};
 use crosstie_engine::Registration;
 
-use crate::Options;
 use crate::reply::{JSON, Refusal};
 use crate::routes::App;
+use crate::{Options, interfaces};
 
 /// A card, ready to send.
 pub(crate) struct Card(Bytes);
 
 impl Card {
     pub(crate) fn new(agent: &Registration, options: &Options) -> Self {
-        let base = options.public_url.as_str().trim_end_matches('/');
         let card = AgentCard {
-            supported_interfaces: vec![AgentInterface {
-                url: format!("{base}/agents/{}", agent.name),
-                protocol_binding: "JSONRPC".into(),
-                protocol_version: VERSION.into(),
-                tenant: String::new(),
-            }],
+            supported_interfaces: interfaces::of(&agent.name, &options.public_url),
             capabilities: AgentCapabilities {
                 streaming: Some(true),
                 push_notifications: Some(true),

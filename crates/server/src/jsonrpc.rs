@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
-use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use crosstie_a2a::jsonrpc::{self, Failure, Success};
-use crosstie_a2a::{
-    CancelTaskRequest, Error, ErrorKind, SubscribeToTaskRequest, VERSION, VERSION_HEADER,
-};
-use crosstie_engine::{Caller, Update, View};
-use serde::Serialize;
+use crosstie_a2a::{Error, ErrorKind, VERSION};
+use crosstie_engine::Update;
 use serde_json::value::RawValue;
 
+use crate::call::{Operation, Outcome, Visitor};
+use crate::reply::Refusal;
 use crate::routes::App;
 use crate::{body, reply, sse};
 
@@ -21,107 +19,47 @@ pub(crate) async fn call(
     State(app): State<Arc<App>>,
     Path(agent): Path<String>,
     request: Request,
-) -> Response {
-    if let Err(refusal) = app.card(&agent) {
-        return refusal.into_response();
-    }
-    let (head, body) = request.into_parts();
-    let body = match body::read_json(&head.headers, body, &app.options).await {
+) -> Result<Response, Refusal> {
+    let (visitor, body) = Visitor::admit(&app, request).await?;
+    let call = visitor.calling(&agent)?;
+    let body = match body::read_json(&visitor.head.headers, body, &app.options).await {
         Ok(body) => body,
-        Err((status, error)) => return reply::json(status, &Failure::new(RawValue::NULL, &error)),
+        Err((status, error)) => return Ok(failure(status, RawValue::NULL, &error)),
     };
-    let (id, result) = match jsonrpc::Request::parse(&body) {
-        Ok(request) => (request.id, dispatch(&app, &agent, &head, &request).await),
-        Err((id, error)) => (id, Err(error)),
+    let request = match jsonrpc::Request::parse(&body) {
+        Ok(request) => request,
+        Err((id, error)) => return Ok(failure(StatusCode::OK, id, &error)),
     };
-    result.unwrap_or_else(|error| reply::json(StatusCode::OK, &Failure::new(id, &error)))
+    let id = request.id;
+    let write = |outcome| match outcome {
+        Ok(Outcome::Reply(result)) => reply::json(StatusCode::OK, &Success::new(id, result)),
+        Ok(Outcome::Stream(events)) => {
+            sse::respond(events, Envelope(id.to_owned()), app.options.keep_alive)
+        }
+        Err(error) => failure(StatusCode::OK, id, &error),
+    };
+    Ok(call.answer(operation(&request), write).await)
 }
 
-async fn dispatch(
-    app: &App,
-    agent: &str,
-    head: &Parts,
-    request: &jsonrpc::Request<'_>,
-) -> Result<Response, Error> {
-    check_version(head)?;
-    let (engine, caller) = (&app.engine, &Caller::local());
-    let view = || View::of(caller, agent);
-    let stream = |subscription| {
-        sse::respond(
-            subscription,
-            Envelope(request.id.to_owned()),
-            app.options.keep_alive,
-        )
-    };
-    match request.method.as_str() {
-        "SendMessage" => Ok(success(
-            request,
-            engine.send(caller, agent, request.params()?).await?,
-        )),
-        "SendStreamingMessage" => engine
-            .stream(caller, agent, request.params()?)
-            .await
-            .map(stream),
-        "GetTask" => Ok(success(
-            request,
-            engine.get(&view(), request.params()?).await?,
-        )),
-        "ListTasks" => Ok(success(
-            request,
-            engine.list(&view(), request.params()?).await?,
-        )),
-        "CancelTask" => {
-            let CancelTaskRequest { id, .. } = request.params()?;
-            Ok(success(request, engine.cancel(&view(), &id).await?))
-        }
-        "SubscribeToTask" => {
-            let SubscribeToTaskRequest { id, .. } = request.params()?;
-            engine
-                .subscribe(&view(), &id, sse::last_event_id(&head.headers)?)
-                .await
-                .map(stream)
-        }
-        "CreateTaskPushNotificationConfig" => Ok(success(
-            request,
-            engine.set_webhook(&view(), request.params()?).await?,
-        )),
-        "GetTaskPushNotificationConfig" => Ok(success(
-            request,
-            engine.get_webhook(&view(), request.params()?).await?,
-        )),
-        "ListTaskPushNotificationConfigs" => Ok(success(
-            request,
-            engine.list_webhooks(&view(), request.params()?).await?,
-        )),
-        "DeleteTaskPushNotificationConfig" => {
-            engine.delete_webhook(&view(), request.params()?).await?;
-            Ok(success(request, serde_json::Map::new()))
-        }
-        "GetExtendedAgentCard" => Err(Error::new(
-            ErrorKind::UnsupportedOperation,
-            "this agent has no extended card",
-        )),
-        method => Err(unknown_method(method)),
-    }
+fn operation(request: &jsonrpc::Request<'_>) -> Result<Operation, Error> {
+    Ok(match request.method.as_str() {
+        "SendMessage" => Operation::Send(request.params()?),
+        "SendStreamingMessage" => Operation::Stream(request.params()?),
+        "GetTask" => Operation::Get(request.params()?),
+        "ListTasks" => Operation::List(request.params()?),
+        "CancelTask" => Operation::Cancel(request.params()?),
+        "SubscribeToTask" => Operation::Subscribe(request.params()?),
+        "CreateTaskPushNotificationConfig" => Operation::SetWebhook(request.params()?),
+        "GetTaskPushNotificationConfig" => Operation::GetWebhook(request.params()?),
+        "ListTaskPushNotificationConfigs" => Operation::ListWebhooks(request.params()?),
+        "DeleteTaskPushNotificationConfig" => Operation::DeleteWebhook(request.params()?),
+        "GetExtendedAgentCard" => Operation::GetExtendedCard,
+        method => return Err(unknown_method(method)),
+    })
 }
 
-fn success(request: &jsonrpc::Request<'_>, result: impl Serialize) -> Response {
-    reply::json(StatusCode::OK, &Success::new(request.id, result))
-}
-
-/// Method names tell the versions apart, so a request without a version is taken at its method.
-fn check_version(head: &Parts) -> Result<(), Error> {
-    let version = match head.headers.get(VERSION_HEADER) {
-        Some(header) => String::from_utf8_lossy(header.as_bytes()),
-        None => url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
-            .find_map(|(name, value)| name.eq_ignore_ascii_case(VERSION_HEADER).then_some(value))
-            .unwrap_or_default(),
-    };
-    if version.is_empty() || version.split('.').take(2).eq(VERSION.split('.')) {
-        return Ok(());
-    }
-    let message = format!("this agent speaks A2A {VERSION}, not {version:.20}");
-    Err(Error::new(ErrorKind::VersionNotSupported, message))
+fn failure(status: StatusCode, id: &RawValue, error: &Error) -> Response {
+    reply::json(status, &Failure::new(id, error))
 }
 
 fn unknown_method(method: &str) -> Error {

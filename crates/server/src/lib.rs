@@ -5,11 +5,14 @@
 
 pub mod admin;
 mod body;
+mod call;
 mod card;
+mod interfaces;
 mod jsonrpc;
 mod listen;
 mod local;
 mod reply;
+mod rest;
 mod routes;
 mod sse;
 

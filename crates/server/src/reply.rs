@@ -84,6 +84,19 @@ impl From<Error> for Refusal {
     }
 }
 
+/// An error that must have this status, unless that is 200.
+impl From<(StatusCode, Error)> for Refusal {
+    fn from((status, error): (StatusCode, Error)) -> Self {
+        match status {
+            StatusCode::OK => error.into(),
+            _ => Self {
+                details: error.details(),
+                ..Self::new(status, error.message)
+            },
+        }
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = json(self.status, &self.body());

@@ -8,13 +8,13 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, Uri};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use crosstie_a2a::{CARD_PATH, OLD_CARD_PATH};
 use crosstie_engine::Engine;
 
 use crate::card::{self, Card};
 use crate::reply::Refusal;
-use crate::{Options, admin, jsonrpc, local};
+use crate::{Options, admin, jsonrpc, local, rest};
 
 /// What every handler has.
 pub(crate) struct App {
@@ -69,6 +69,8 @@ pub fn router(engine: Engine, options: Options) -> Router {
                 router = router.route(&format!("{prefix}{path}{slash}"), handler.clone());
             }
         }
+        let beneath_agent = format!("{prefix}/agents/{{agent}}/{{*resource}}");
+        router = router.route(&beneath_agent, any(rest::call));
     }
     router
         .fallback(not_found)

@@ -10,6 +10,8 @@ use axum::response::{IntoResponse, Response};
 use crosstie_a2a::Error;
 use crosstie_engine::{Subscription, Update};
 
+use crate::reply::Refusal;
+
 /// Events that are ready go out together, up to about this many bytes.
 const WRITE_SIZE: usize = 64 * 1024;
 
@@ -20,6 +22,19 @@ pub(crate) trait Framing: Send + 'static {
 
     /// The line of JSON for the error that ends a stream.
     fn error(&self, error: Error) -> String;
+}
+
+/// Each event is an A2A `StreamResponse` and nothing else.
+pub(crate) struct Bare;
+
+impl Framing for Bare {
+    fn event(&self, update: &Update, line: &mut String) {
+        line.push_str(update.json());
+    }
+
+    fn error(&self, error: Error) -> String {
+        Refusal::from(error).body().to_string()
+    }
 }
 
 /// The sequence number of the last event that a client saw before it reconnected.

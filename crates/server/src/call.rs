@@ -1,0 +1,156 @@
+//! What every A2A binding shares: who is calling, which agent, which version, and the engine.
+//!
+//! A binding only translates. It admits a [`Visitor`] before it reads the body, turns the request
+//! into an [`Operation`], and writes the [`Outcome`].
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::request::Parts;
+use axum::response::Response;
+use crosstie_a2a::{
+    CancelTaskRequest, Error, ErrorKind, GetTaskRequest, ListTaskPushNotificationConfigsRequest,
+    ListTaskPushNotificationConfigsResponse, ListTasksRequest, ListTasksResponse,
+    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
+    TaskPushNotificationConfig, TaskPushNotificationConfigRequest, VERSION, VERSION_HEADER,
+};
+use crosstie_engine::{Caller, Subscription, View};
+use serde::Serialize;
+
+use crate::reply::Refusal;
+use crate::routes::App;
+use crate::sse;
+
+/// A request of the protocol, whatever wire it came on.
+#[allow(clippy::large_enum_variant, reason = "the largest is the commonest")]
+pub(crate) enum Operation {
+    Send(SendMessageRequest),
+    Stream(SendMessageRequest),
+    Get(GetTaskRequest),
+    List(ListTasksRequest),
+    Cancel(CancelTaskRequest),
+    Subscribe(SubscribeToTaskRequest),
+    SetWebhook(TaskPushNotificationConfig),
+    GetWebhook(TaskPushNotificationConfigRequest),
+    ListWebhooks(ListTaskPushNotificationConfigsRequest),
+    DeleteWebhook(TaskPushNotificationConfigRequest),
+    GetExtendedCard,
+}
+
+/// What an operation gives.
+#[allow(clippy::large_enum_variant, reason = "the largest is the commonest")]
+pub(crate) enum Outcome {
+    Reply(Reply),
+    Stream(Subscription),
+}
+
+/// The result of an operation that does not stream. It serializes as the protocol's JSON.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Reply {
+    Sent(SendMessageResponse),
+    Task(Task),
+    Tasks(ListTasksResponse),
+    Webhook(TaskPushNotificationConfig),
+    Webhooks(ListTaskPushNotificationConfigsResponse),
+    Empty {},
+}
+
+/// The head of a request, and who sent it.
+pub(crate) struct Visitor<'a> {
+    app: &'a App,
+    pub(crate) head: Parts,
+    caller: Caller,
+}
+
+impl<'a> Visitor<'a> {
+    /// Finds out who is calling. No binding reaches an agent, or a body, in any other way.
+    pub(crate) async fn admit(app: &'a App, request: Request) -> Result<(Self, Body), Refusal> {
+        let (head, body) = request.into_parts();
+        let caller = Caller::local();
+        Ok((Self { app, head, caller }, body))
+    }
+
+    /// Finds the agent that is called.
+    pub(crate) fn calling(&'a self, agent: &'a str) -> Result<Call<'a>, Refusal> {
+        self.app.card(agent)?;
+        Ok(Call {
+            visitor: self,
+            agent,
+        })
+    }
+}
+
+/// A known caller at an agent that is served.
+pub(crate) struct Call<'a> {
+    visitor: &'a Visitor<'a>,
+    agent: &'a str,
+}
+
+impl Call<'_> {
+    /// Performs what the binding has read, and lets the binding write what came of it.
+    pub(crate) async fn answer(
+        &self,
+        operation: Result<Operation, Error>,
+        write: impl FnOnce(Result<Outcome, Error>) -> Response,
+    ) -> Response {
+        // The version comes first, because it explains why a request could not be read.
+        write(match check_version(&self.visitor.head).and(operation) {
+            Ok(operation) => self.perform(operation).await,
+            Err(error) => Err(error),
+        })
+    }
+
+    async fn perform(&self, operation: Operation) -> Result<Outcome, Error> {
+        let Visitor { app, head, caller } = self.visitor;
+        let (engine, agent) = (&app.engine, self.agent);
+        let view = || View::of(caller, agent);
+        let reply = match operation {
+            Operation::Send(request) => Reply::Sent(engine.send(caller, agent, request).await?),
+            Operation::Stream(request) => {
+                let subscription = engine.stream(caller, agent, request).await?;
+                return Ok(Outcome::Stream(subscription));
+            }
+            Operation::Get(request) => Reply::Task(engine.get(&view(), request).await?),
+            Operation::List(request) => Reply::Tasks(engine.list(&view(), request).await?),
+            Operation::Cancel(request) => Reply::Task(engine.cancel(&view(), &request.id).await?),
+            Operation::Subscribe(request) => {
+                let after = sse::last_event_id(&head.headers)?;
+                let subscription = engine.subscribe(&view(), &request.id, after).await?;
+                return Ok(Outcome::Stream(subscription));
+            }
+            Operation::SetWebhook(webhook) => {
+                Reply::Webhook(engine.set_webhook(&view(), webhook).await?)
+            }
+            Operation::GetWebhook(request) => {
+                Reply::Webhook(engine.get_webhook(&view(), request).await?)
+            }
+            Operation::ListWebhooks(request) => {
+                Reply::Webhooks(engine.list_webhooks(&view(), request).await?)
+            }
+            Operation::DeleteWebhook(request) => {
+                engine.delete_webhook(&view(), request).await?;
+                Reply::Empty {}
+            }
+            Operation::GetExtendedCard => {
+                let message = "this agent has no extended card";
+                return Err(Error::new(ErrorKind::UnsupportedOperation, message));
+            }
+        };
+        Ok(Outcome::Reply(reply))
+    }
+}
+
+/// Methods and paths tell the versions apart, so a request without a version is taken at its word.
+fn check_version(head: &Parts) -> Result<(), Error> {
+    let version = match head.headers.get(VERSION_HEADER) {
+        Some(header) => String::from_utf8_lossy(header.as_bytes()),
+        None => url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
+            .find_map(|(name, value)| name.eq_ignore_ascii_case(VERSION_HEADER).then_some(value))
+            .unwrap_or_default(),
+    };
+    if version.is_empty() || version.split('.').take(2).eq(VERSION.split('.')) {
+        return Ok(());
+    }
+    let message = format!("this agent speaks A2A {VERSION}, not {version:.20}");
+    Err(Error::new(ErrorKind::VersionNotSupported, message))
+}

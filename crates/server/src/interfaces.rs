@@ -1,0 +1,16 @@
+//! The addresses that a card advertises.
+
+use crosstie_a2a::{AgentInterface, VERSION};
+use url::Url;
+
+/// Where an agent can be reached in the current version, in order of preference.
+pub(crate) fn of(agent: &str, public_url: &Url) -> Vec<AgentInterface> {
+    let base = public_url.as_str().trim_end_matches('/');
+    let over_http = |binding: &str| AgentInterface {
+        url: format!("{base}/agents/{agent}"),
+        protocol_binding: binding.into(),
+        protocol_version: VERSION.into(),
+        tenant: String::new(),
+    };
+    vec![over_http("JSONRPC"), over_http("HTTP+JSON")]
+}
