@@ -20,6 +20,12 @@ pub trait Agent: Send + Sync + 'static {
         None
     }
 
+    /// Whether it ever calls [`Context::reply_directly`]. If so, a caller who does not wait for the
+    /// end still waits a moment to learn whether it gets a message or a task.
+    fn may_reply_directly(&self) -> bool {
+        false
+    }
+
     /// Calls off work elsewhere, for a task that ended with a note left by
     /// [`Context::leave_note`]. It is tried until it succeeds, also across restarts.
     async fn abandoned(&self, _note: &Json) -> Result<(), Undelivered> {

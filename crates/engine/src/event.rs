@@ -32,6 +32,8 @@ pub(crate) enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         last_chunk: bool,
     },
+    /// The caller gets the result as a message, and not the task.
+    Replied,
 }
 
 impl Event {
@@ -39,7 +41,7 @@ impl Event {
     pub(crate) fn into_response(self, head: &Head) -> Option<StreamResponse> {
         let (task_id, context_id) = (head.id.to_string(), head.context_id.clone());
         match self {
-            Self::Submitted { .. } | Self::Message(_) => None,
+            Self::Submitted { .. } | Self::Message(_) | Self::Replied => None,
             Self::Status {
                 mut status,
                 progress,
@@ -99,6 +101,7 @@ pub(crate) fn fold(head: &Head, events: impl IntoIterator<Item = Event>) -> Task
             Event::Artifact {
                 artifact, append, ..
             } => task.put_artifact(artifact, append),
+            Event::Replied => {}
         }
     }
     let (id, context_id) = (&task.id, &task.context_id);

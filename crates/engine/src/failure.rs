@@ -62,6 +62,10 @@ impl Failure {
         Self::new(FailureKind::Rejected, reason)
     }
 
+    pub(crate) fn panicked() -> Self {
+        Self::fatal("the agent panicked; see the server's log")
+    }
+
     pub(crate) fn stopped() -> Self {
         Self::new(FailureKind::Stopped, "the step was stopped")
     }

@@ -31,7 +31,7 @@ pub use agent::{Agent, Compiler, Registration};
 pub use callee::{Call, CallError, Callee, Toolbox};
 pub use caller::{Caller, View};
 pub use content::Content;
-pub use context::{Chunk, Context, DEPTH_KEY, Exchange, RESULT, Retry};
+pub use context::{Chunk, Context, DEPTH_KEY, Exchange, RESULT, Retry, Sequencer};
 pub use engine::{Engine, EntryReport, Settings, Setup, TaskReport, TaskSummary};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;

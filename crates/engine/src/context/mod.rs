@@ -3,6 +3,7 @@
 mod gate;
 mod memory;
 mod scope;
+mod sequencer;
 mod step;
 
 use std::future::Future;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use crosstie_a2a::{Message, Role, Timestamp};
 pub use memory::Exchange;
 pub use scope::Retry;
+pub use sequencer::Sequencer;
 
 use crate::journal::{Intent, Opening, Outcome, Path};
 use crate::machine::Machine;
@@ -166,6 +168,12 @@ impl Context {
         self.0.run.update(|machine| machine.add_usage(usage));
     }
 
+    /// Makes what the agent returns a message to the caller, in place of the task. That holds only
+    /// if the task has shown nothing, and nobody has been given it. It is stored either way.
+    pub fn reply_directly(&self) {
+        self.0.run.update(|machine| machine.wants_to_reply = true);
+    }
+
     fn emit(&self, emit: impl FnOnce(&mut Machine, Timestamp)) {
         self.0.run.update(|machine| {
             let number = self.0.emissions.fetch_add(1, Ordering::Relaxed) + 1;
@@ -269,6 +277,10 @@ impl Context {
                 None if machine.is_terminal() || machine.journal.is_stopped(path) => {
                     Err(Failure::stopped())
                 }
+                None if !machine.journal.has_room_at(path) => Err(Failure::fatal(format!(
+                    "the agent cannot make a call at {path}: its journal has a branch there, or a \
+                     call above it. It took another path on replay, or called from inside a step"
+                ))),
                 None => open(machine, self.opening(intent, limit)),
             })
     }

@@ -152,14 +152,14 @@ impl Context {
         self.0.run.read(|machine| machine.journal.wrote_from(path))
     }
 
-    fn has_entries(&self) -> bool {
+    pub(super) fn has_entries(&self) -> bool {
         self.0
             .run
             .read(|machine| machine.journal.has_entries_from(&self.0.path))
     }
 
     /// Journals which failure came first, since a replay cannot tell.
-    fn stop(&self, failure: Failure) {
+    pub(super) fn stop(&self, failure: Failure) {
         let path = &self.0.path;
         if failure.kind != FailureKind::Stopped {
             self.0.run.update(|machine| {
@@ -172,7 +172,7 @@ impl Context {
     }
 
     /// Why this scope stopped, unless it was a scope above that did.
-    fn failure(&self) -> Failure {
+    pub(super) fn failure(&self) -> Failure {
         let own = self
             .0
             .run

@@ -5,6 +5,7 @@ use crosstie_a2a::{
 };
 
 use super::{Engine, not_found};
+use crate::event::Event;
 use crate::runtime::{Accepted, Until};
 use crate::store::{Page, Query, Read, StoreError, Stored};
 use crate::{Subscription, TaskId, View, event};
@@ -125,11 +126,10 @@ impl Engine {
 }
 
 fn snapshot_of(stored: &Stored) -> Result<Accepted, StoreError> {
-    let events = event::decode(&stored.log)?
-        .into_iter()
-        .map(|(_, event)| event);
+    let events = event::decode(&stored.log)?;
     Ok(Accepted {
-        task: event::fold(&stored.head, events),
+        has_replied: events.iter().any(|(_, event)| *event == Event::Replied),
+        task: event::fold(&stored.head, events.into_iter().map(|(_, event)| event)),
         seq: last_seq(stored),
     })
 }

@@ -47,17 +47,24 @@ impl Engine {
         request: SendMessageRequest,
     ) -> Result<SendMessageResponse, Error> {
         let when = match &request.configuration {
-            Some(configuration) if configuration.return_immediately => Reply::AtOnce,
+            Some(configuration) if configuration.return_immediately => self.earliest_reply(agent),
             _ => Reply::WhenSettled,
         };
         let routed = self.route(caller, agent, request).await?;
         let (id, history) = (routed.id, routed.history);
-        let mut task = self.deliver(caller, agent, routed, when).await?.task;
-        if when == Reply::WhenSettled && !task.status.state.is_settled() {
-            task = Box::pin(self.settled(id)).await?;
+        let mut accepted = self.deliver(caller, agent, routed, when).await?;
+        if when == Reply::WhenSettled && !accepted.task.status.state.is_settled() {
+            accepted = Box::pin(self.settled(id)).await?;
         }
-        task.limit_history(history);
-        Ok(SendMessageResponse::Task(task))
+        accepted.task.limit_history(history);
+        Ok(accepted.into_response())
+    }
+
+    fn earliest_reply(&self, agent: &str) -> Reply {
+        match self.shared.roster.get(agent) {
+            Some(agent) if agent.agent.may_reply_directly() => Reply::WhenDecided,
+            _ => Reply::AtOnce,
+        }
     }
 
     /// Like [`Self::send`], but streams the task until it ends or asks the caller a question.
@@ -70,9 +77,10 @@ impl Engine {
         let routed = self.route(caller, agent, request).await?;
         let history = routed.history;
         let subscription = Subscription::attach(&self.shared, routed.id, Until::Question);
-        let mut accepted = self.deliver(caller, agent, routed, Reply::AtOnce).await?;
+        let when = self.earliest_reply(agent);
+        let mut accepted = self.deliver(caller, agent, routed, when).await?;
         accepted.task.limit_history(history);
-        Ok(subscription.starting_with(accepted))
+        Ok(subscription.answering_with(accepted))
     }
 
     /// Cancels a task. When this returns, none of its descendants will start another call.
@@ -205,18 +213,25 @@ impl Engine {
                 })
                 .await
             }
-            Destination::Repeat => self.snapshot(id).await,
+            Destination::Repeat => {
+                let stored = self.snapshot(id).await?;
+                if when != Reply::WhenDecided || stored.task.status.state.is_settled() {
+                    return Ok(stored);
+                }
+                self.command(id, |reply| Command::Repeat(delivery(reply)))
+                    .await
+            }
         }
     }
 
     /// Waits for a task that is not in memory, or that another request started.
-    async fn settled(&self, id: TaskId) -> Result<Task, Error> {
+    async fn settled(&self, id: TaskId) -> Result<Accepted, Error> {
         loop {
             let subscription = Subscription::attach(&self.shared, id, Until::Settled);
             self.check_ready()?;
             let snapshot = self.snapshot(id).await?;
             if snapshot.task.status.state.is_settled() {
-                return Ok(snapshot.task);
+                return Ok(snapshot);
             }
             let mut subscription = subscription.starting_with(snapshot);
             while subscription.next().await.transpose()?.is_some() {}

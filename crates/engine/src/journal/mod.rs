@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crosstie_a2a::{Json, TaskState, Timestamp, Version};
 pub use path::Path;
 pub use record::{Closing, Intent, Opening, Outcome};
-pub(crate) use record::{Origin, Parent, Record, Wait};
+pub(crate) use record::{Move, Origin, Parent, Record, Request, Wait};
 
 use crate::{Failure, ItemId, ItemKind, TaskId, Usage};
 
@@ -44,6 +44,8 @@ pub(crate) struct Journal {
     pub(crate) webhooks: BTreeMap<String, (Version, u64)>,
     pub(crate) note: Option<Json>,
     pub(crate) usage: Usage,
+    pub(crate) moves: Vec<(Move, Timestamp)>,
+    pub(crate) is_announced: bool,
 }
 
 impl Journal {
@@ -54,6 +56,8 @@ impl Journal {
             Record::Webhook(id, None) => drop(self.webhooks.remove(&id)),
             Record::Note(note) => self.note = note,
             Record::Used(usage) => self.usage += usage,
+            Record::Moved(made, at) => self.moves.push((made, at)),
+            Record::Announced => self.is_announced = true,
             Record::Restarted(at) => self.restarts.push(at),
             Record::Opened(path, opening) => self.open(task, path, opening),
             Record::Closed(path, closing) => self.close(path, closing),
@@ -164,6 +168,28 @@ impl Journal {
 
     pub(crate) fn has_entries_from(&self, path: &Path) -> bool {
         self.entries.range(path.and_beneath()).next().is_some()
+    }
+
+    /// Whether a new entry fits at `path`: nothing is beneath it, and only scopes are above it.
+    pub(crate) fn has_room_at(&self, path: &Path) -> bool {
+        let indexes = path.indexes();
+        let mut above = (0..indexes.len()).filter_map(|depth| self.entries.get(&indexes[..depth]));
+        self.entries.is_empty()
+            || above.all(|entry| entry.opening.intent == Intent::Scope)
+                && !self.has_entries_from(path)
+    }
+
+    /// The callees of the writes whose outcome is unknown, and that nobody has been asked about.
+    pub(crate) fn unreported_writes(&self) -> impl Iterator<Item = &str> {
+        self.wrote.iter().filter_map(|path| {
+            let Intent::Call { callee, .. } = &self.entry(path)?.opening.intent else {
+                return None;
+            };
+            // The gate gives each attempt's inbox item the place after it.
+            let is_unreported = matches!(self.outcome(path)?, Outcome::Unknown(_))
+                && self.entry(&path.next()?).is_none();
+            is_unreported.then_some(callee.as_str())
+        })
     }
 
     /// Whether anything at or beneath `path` may have done what must not be repeated.

@@ -17,6 +17,12 @@ impl Path {
         Self(self.0.iter().copied().chain([index]).collect())
     }
 
+    /// The place after this one, in the same branch.
+    pub(crate) fn next(&self) -> Option<Self> {
+        let (last, branch) = self.0.split_last()?;
+        Some(Self(branch.iter().copied().chain([last + 1]).collect()))
+    }
+
     /// The index at each depth.
     pub fn indexes(&self) -> &[u32] {
         &self.0

@@ -25,8 +25,32 @@ pub(crate) enum Record {
     Webhook(String, Option<(Version, u64)>),
     /// What to give [`Agent::abandoned`](crate::Agent::abandoned) if the task ends now.
     Note(Option<Json>),
+    /// A free-form function did this, at this time.
+    Moved(Move, Timestamp),
+    /// A caller has been given the task, so it cannot end as a direct reply.
+    Announced,
     /// A call to a model used this much.
     Used(Usage),
+}
+
+/// What a free-form function does with its calls, which are numbered as they are made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Move {
+    Made(Request),
+    /// It dropped the call's future.
+    Dropped(u32),
+    /// It got the call's result.
+    Took(u32),
+}
+
+/// What tells one call from another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Request {
+    /// In words that a caller may read, such as "a call to erp.pay".
+    pub(crate) what: String,
+    /// Of its arguments, message or question.
+    pub(crate) digest: String,
 }
 
 /// Where a task came from.

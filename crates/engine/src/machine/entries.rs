@@ -3,7 +3,7 @@
 use crosstie_a2a::{Json, Timestamp};
 
 use super::Machine;
-use crate::journal::{Closing, Intent, Opening, Outcome, Path, Record, Wait};
+use crate::journal::{Closing, Intent, Move, Opening, Outcome, Path, Record, Wait};
 use crate::signal::Signal;
 use crate::{Content, Failure, Item, ItemId, ItemKind, Usage};
 
@@ -73,6 +73,10 @@ impl Machine {
 
     pub(crate) fn add_usage(&mut self, usage: Usage) {
         self.record(Record::Used(usage));
+    }
+
+    pub(crate) fn note_move(&mut self, made: Move, now: Timestamp) {
+        self.record(Record::Moved(made, now));
     }
 
     pub(crate) fn leave_note(&mut self, note: Option<Json>) {

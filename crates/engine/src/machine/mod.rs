@@ -7,6 +7,7 @@ mod commands;
 mod entries;
 mod family;
 mod persistence;
+mod reply;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,8 @@ pub(crate) struct Machine {
     unsaved: Unsaved,
     /// The places at and beneath which something has ended, for whoever waits there.
     pub(crate) ended: Vec<Path>,
+    /// Whether the agent's result is meant as a direct reply. A replay says so again.
+    pub(crate) wants_to_reply: bool,
 }
 
 /// What the next commit must hold, besides events.
@@ -96,6 +99,7 @@ impl Machine {
             saved_events: 0,
             unsaved: Unsaved::default(),
             ended: Vec::new(),
+            wants_to_reply: false,
         }
     }
 

@@ -35,7 +35,7 @@ impl Machine {
                         .filter(|_| status.state.is_interrupted());
                     machine.shown = message.map(|message| message.message_id.clone());
                 }
-                Event::Submitted { .. } | Event::Message(_) => {}
+                Event::Submitted { .. } | Event::Message(_) | Event::Replied => {}
             }
             machine.events.push(event);
         }

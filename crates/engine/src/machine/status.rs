@@ -109,7 +109,9 @@ impl Machine {
     pub(crate) fn finish(&mut self, result: Result<Content, Failure>, now: Timestamp) {
         match result {
             Ok(content) => {
+                let is_reply = self.wants_to_reply && !content.is_empty() && self.can_reply();
                 self.put_artifact(RESULT, content, Chunk::Whole);
+                self.events.extend(is_reply.then_some(Event::Replied));
                 self.end(TaskState::Completed, None, now);
             }
             Err(failure) => {
@@ -133,7 +135,10 @@ impl Machine {
         if self.is_terminal() {
             return;
         }
+        let unknown =
+            |callee: &str| format!("Whether the call to {callee} took effect is unknown.");
         let mut lines: Vec<_> = reason.into_iter().collect();
+        lines.extend(self.journal.unreported_writes().map(unknown));
         for (path, intent) in self.journal.open_from(&Path::default()) {
             if matches!(intent, Intent::Item { .. }) {
                 self.unsaved
@@ -157,9 +162,7 @@ impl Machine {
                 } => callee,
                 _ => continue,
             };
-            lines.push(format!(
-                "Whether the call to {in_doubt} took effect is unknown."
-            ));
+            lines.push(unknown(&in_doubt));
         }
         if let Some(note) = self.journal.note.clone() {
             let agent = self.head.agent.clone();

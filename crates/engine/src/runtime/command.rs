@@ -1,6 +1,6 @@
 //! What a driver can be asked.
 
-use crosstie_a2a::{Error, Message, Task};
+use crosstie_a2a::{Error, Message, Role, SendMessageResponse, Task};
 use tokio::sync::oneshot;
 
 use crate::engine::Claim;
@@ -13,6 +13,8 @@ use crate::{Ruling, RulingError, TaskId};
 pub(crate) enum Command {
     Create(Box<Start>, Delivery),
     Message(Box<Message>, Delivery),
+    /// A message that the task has already taken, and whose reply is still open.
+    Repeat(Delivery),
     Cancel(oneshot::Sender<Result<Canceled, Error>>),
     Rule(Path, Ruling, oneshot::Sender<Result<(), RulingError>>),
     SetWebhook(Box<SealedWebhook>, oneshot::Sender<Result<(), Error>>),
@@ -34,6 +36,8 @@ pub(crate) struct Delivery {
 pub(crate) enum Reply {
     /// With the task as the message left it.
     AtOnce,
+    /// As `AtOnce`, but not while the agent may yet give a direct reply soon.
+    WhenDecided,
     /// Once the task is in a settled state, or leaves memory before it is.
     WhenSettled,
 }
@@ -42,6 +46,25 @@ pub(crate) enum Reply {
 pub(crate) struct Accepted {
     pub(crate) task: Task,
     pub(crate) seq: u64,
+    /// Whether the task has ended with a direct reply.
+    pub(crate) has_replied: bool,
+}
+
+impl Accepted {
+    /// What the sender of the message gets.
+    pub(crate) fn into_response(self) -> SendMessageResponse {
+        let task = self.task;
+        if !self.has_replied {
+            return SendMessageResponse::Task(task);
+        }
+        SendMessageResponse::Message(Message {
+            message_id: format!("{}-reply", task.id),
+            context_id: task.context_id,
+            role: Role::Agent,
+            parts: task.artifacts.into_iter().flat_map(|it| it.parts).collect(),
+            ..Message::default()
+        })
+    }
 }
 
 pub(crate) struct Canceled {
@@ -56,7 +79,7 @@ impl Command {
     pub(super) fn refuse(self, error: &Error) {
         // A failed send means that the asker has gone, which changes nothing.
         match self {
-            Self::Create(_, delivery) | Self::Message(_, delivery) => {
+            Self::Create(_, delivery) | Self::Message(_, delivery) | Self::Repeat(delivery) => {
                 drop(delivery.reply.send(Err(error.clone())));
             }
             Self::Cancel(reply) => drop(reply.send(Err(error.clone()))),

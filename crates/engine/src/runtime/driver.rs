@@ -158,9 +158,7 @@ impl Driver {
         self.run.state.lock().is_polled = false;
         if let Poll::Ready(result) = poll {
             self.agent = AgentState::Parked;
-            let result = result.unwrap_or_else(|_| {
-                Err(Failure::fatal("the agent panicked; see the server's log"))
-            });
+            let result = result.unwrap_or_else(|_| Err(Failure::panicked()));
             self.run
                 .state
                 .lock()
@@ -193,7 +191,7 @@ impl Driver {
         Ok(())
     }
 
-    fn plan(&self, now: Timestamp) -> Plan {
+    fn plan(&mut self, now: Timestamp) -> Plan {
         let mut state = self.run.state.lock();
         state.machine.refresh(now);
         let machine = &state.machine;
@@ -214,6 +212,8 @@ impl Driver {
             }
             AgentState::Running(_) => (is_draining && state.delays_drain == 0, Head::RUNNING),
         };
+        self.askers.decide(&mut state.machine, is_done, now);
+        let machine = &state.machine;
         let is_urgent = is_done
             || machine.is_stored()
             || now >= self.store_by
@@ -226,7 +226,10 @@ impl Driver {
             is_urgent,
             is_done,
             wake_at,
-            alarm: deadline.into_iter().chain(store_by).min(),
+            alarm: [deadline, store_by, self.askers.decide_by()]
+                .into_iter()
+                .flatten()
+                .min(),
         }
     }
 

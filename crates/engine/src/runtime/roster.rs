@@ -69,6 +69,12 @@ impl Roster {
         let Some((place, current)) = self.by_name.get(name) else {
             return Ok(Err(format!("there is no longer an agent named {name}")));
         };
+        if definition.is_none() && current.is_some() {
+            // Its journal means nothing to an agent of another kind, which would begin again.
+            return Ok(Err(format!(
+                "{name} was not in the configuration's `agents` when it began, and now is"
+            )));
+        }
         let Some(id) = definition.filter(|id| Some(*id) != current.as_ref()) else {
             return Ok(Ok(Arc::clone(&self.agents[*place].agent)));
         };

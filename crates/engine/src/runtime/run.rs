@@ -35,6 +35,8 @@ pub(super) struct State {
     pub(super) committing: Vec<tokio::sync::oneshot::Sender<()>>,
     /// Whether the driver is polling the agent, and so will see its changes without being rung.
     pub(super) is_polled: bool,
+    /// Whether the agent also waits for something of its own, which only its future knows of.
+    waits_elsewhere: bool,
 }
 
 impl State {
@@ -53,7 +55,10 @@ impl State {
 
     /// Whether the agent can do nothing until a person, a child that waits, or a deadline acts.
     pub(super) fn is_blocked(&self) -> bool {
-        self.busy == 0 && !self.waiting.is_empty() && !self.machine.journal.has_working_children()
+        self.busy == 0
+            && !self.waits_elsewhere
+            && !self.waiting.is_empty()
+            && !self.machine.journal.has_working_children()
     }
 }
 
@@ -73,6 +78,7 @@ impl Run {
                 delays_drain: 0,
                 committing: Vec::new(),
                 is_polled: false,
+                waits_elsewhere: false,
             }),
         }
     }
@@ -93,6 +99,11 @@ impl Run {
             self.bell.ring();
         }
         result
+    }
+
+    /// While it is set, the task stays in memory.
+    pub(crate) fn set_waits_elsewhere(&self, waits_elsewhere: bool) {
+        self.state.lock().waits_elsewhere = waits_elsewhere;
     }
 
     /// Ends an entry, and gives the outcome that stands, which may be an earlier one.

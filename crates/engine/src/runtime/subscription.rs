@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crosstie_a2a::{Error, StreamResponse, TaskState};
+use crosstie_a2a::{Error, SendMessageResponse, StreamResponse, TaskState};
 use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::hub::Notice;
@@ -81,6 +81,18 @@ impl Subscription {
             snapshot.seq,
             StreamResponse::Task(snapshot.task),
         ));
+        self
+    }
+
+    /// Begins with what the sender of a message gets. A direct reply is the whole stream.
+    pub(crate) fn answering_with(mut self, accepted: Accepted) -> Self {
+        self.seq = accepted.seq;
+        self.has_ended = accepted.has_replied;
+        let first = match accepted.into_response() {
+            SendMessageResponse::Task(task) => StreamResponse::Task(task),
+            SendMessageResponse::Message(message) => StreamResponse::Message(message),
+        };
+        self.ready.push_back(Update::new(self.seq, first));
         self
     }
 

@@ -1,11 +1,16 @@
 //! Those who wait for a reply from a task's driver.
 
+use std::time::Duration;
+
 use crosstie_a2a::{Error, ErrorKind, Timestamp};
 use tokio::sync::oneshot;
 
 use crate::engine::Claim;
 use crate::machine::Machine;
 use crate::runtime::{Accepted, Canceled, Command, Delivery, Reply, Run};
+
+/// How long a caller who does not wait for the end waits for a direct reply.
+const DIRECT_REPLY: Duration = Duration::from_secs(1);
 
 /// Sends a reply that was made ready before the commit, or the commit's error.
 type Deferred = Box<dyn FnOnce(Result<(), &Error>) + Send + Sync>;
@@ -14,6 +19,10 @@ type Deferred = Box<dyn FnOnce(Result<(), &Error>) + Send + Sync>;
 pub(super) struct Askers {
     after_commit: Vec<Deferred>,
     when_settled: Vec<oneshot::Sender<Result<Accepted, Error>>>,
+    /// Those who get either a direct reply, or the task as of this event.
+    when_decided: Vec<(oneshot::Sender<Result<Accepted, Error>>, u64)>,
+    /// When the first of them has waited long enough.
+    decide_by: Option<Timestamp>,
     /// Held until the messages are stored, so that a repeat waits and then finds them.
     claims: Vec<Claim>,
     has_unsaved_message: bool,
@@ -33,6 +42,7 @@ impl Askers {
                     Err(refusal) => self.defer(delivery.reply, Err(refusal)),
                 }
             }
+            Command::Repeat(delivery) => self.arrange(delivery.when, delivery.reply, machine, now),
             Command::SetWebhook(webhook, reply) => {
                 let room = machine.check_room_for(&webhook);
                 self.defer(
@@ -80,9 +90,46 @@ impl Askers {
             machine.remember(claim.key, now);
             self.claims.push(claim);
         }
-        match delivery.when {
-            Reply::AtOnce => self.defer(delivery.reply, Ok(accepted(machine, machine.seq()))),
-            Reply::WhenSettled => self.when_settled.push(delivery.reply),
+        self.arrange(delivery.when, delivery.reply, machine, now);
+    }
+
+    fn arrange(
+        &mut self,
+        when: Reply,
+        reply: oneshot::Sender<Result<Accepted, Error>>,
+        machine: &Machine,
+        now: Timestamp,
+    ) {
+        match when {
+            Reply::WhenSettled => self.when_settled.push(reply),
+            Reply::WhenDecided if machine.can_reply() => {
+                self.when_decided.push((reply, machine.seq()));
+                self.decide_by.get_or_insert(now + DIRECT_REPLY);
+            }
+            Reply::AtOnce | Reply::WhenDecided => {
+                self.defer(reply, Ok(accepted(machine, machine.seq())));
+            }
+        }
+    }
+
+    pub(super) fn decide_by(&self) -> Option<Timestamp> {
+        self.decide_by
+    }
+
+    /// Ends the wait for a direct reply, once it has come, cannot come, or is late.
+    pub(super) fn decide(&mut self, machine: &mut Machine, is_leaving: bool, now: Timestamp) {
+        let is_due = |by: &mut Timestamp| is_leaving || *by <= now || !machine.can_reply();
+        if self.decide_by.take_if(is_due).is_none() {
+            return;
+        }
+        machine.announce();
+        for (reply, seq) in std::mem::take(&mut self.when_decided) {
+            let seq = if machine.has_replied() {
+                machine.seq()
+            } else {
+                seq
+            };
+            self.defer(reply, Ok(accepted(machine, seq)));
         }
     }
 
@@ -133,13 +180,17 @@ impl Askers {
         self.after_commit
             .drain(..)
             .for_each(|reply| reply(Err(error)));
-        self.when_settled
-            .drain(..)
+        let undecided = self.when_decided.drain(..).map(|(reply, _)| reply);
+        (self.when_settled.drain(..).chain(undecided))
             .for_each(|reply| drop(reply.send(Err(error.clone()))));
+        self.decide_by = None;
     }
 }
 
 fn accepted(machine: &Machine, seq: u64) -> Accepted {
-    let task = machine.snapshot(seq);
-    Accepted { task, seq }
+    Accepted {
+        task: machine.snapshot(seq),
+        seq,
+        has_replied: machine.has_replied(),
+    }
 }
