@@ -1,6 +1,7 @@
 //! The kinds of agent, and the connections that they use.
 
 pub mod agent;
+mod client;
 pub mod egress;
 pub mod expr;
 pub mod mcp;

@@ -148,6 +148,17 @@ impl Process {
             self.guard.signal(Signal::TERM);
             let _ = timeout(GRACE, self.child.wait()).await;
         }
+        self.kill().await
+    }
+
+    /// Like [`stop`](Self::stop), but SIGTERM comes at once, and all of the group get their moment.
+    pub async fn interrupt(self) -> io::Result<ExitStatus> {
+        self.guard.signal(Signal::TERM);
+        tokio::time::sleep(GRACE).await;
+        self.kill().await
+    }
+
+    async fn kill(mut self) -> io::Result<ExitStatus> {
         self.guard.signal(Signal::KILL);
         // The program may have moved itself out of the group.
         let _ = self.child.start_kill();

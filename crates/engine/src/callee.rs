@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use crosstie_a2a::Json;
 use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{Content, Context, Failure, Rules};
 
@@ -15,6 +17,18 @@ pub trait Callee: Send + Sync {
     /// that hold for the call.
     async fn prepare(&self, arguments: &Value) -> Result<Arc<Rules>, Failure>;
 
+    /// Bounds how many calls run at once: each needs a permit. Until it has one, a call has no
+    /// stored intent, its timeout does not run, and a server that is stopping does not wait for it.
+    fn slots(&self) -> Option<Arc<Semaphore>> {
+        None
+    }
+
+    /// What each attempt's intent keeps of the arguments, if the task has them elsewhere. Rules and
+    /// the inbox get them whole.
+    fn abridged(&self, arguments: &Json) -> Json {
+        arguments.clone()
+    }
+
     /// Makes the call, at most once.
     async fn call(&self, call: Call) -> Result<Content, CallError>;
 }
@@ -25,6 +39,10 @@ pub struct Call {
     pub arguments: Value,
     /// The same for every attempt at this call, also across restarts.
     pub idempotency_key: String,
+    /// 1, and one more each time that the call is repeated after an unknown outcome.
+    pub attempt: u32,
+    /// Its permit from [`Callee::slots`], to hold for as long as the work goes on.
+    pub slot: Option<OwnedSemaphorePermit>,
     /// For progress and output while the call runs.
     pub task: Context,
 }

@@ -24,15 +24,10 @@ use rmcp::transport::streamable_http_client::{
 };
 use serde::Deserialize;
 use sse_stream::{Sse, SseStream};
-use url::{Host, Url};
+use url::Url;
 
 use super::flight::Flight;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Below the keep-alive time of common servers. A call that crosses the server's closing of an
-/// idle connection would be an unknown outcome.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
+use crate::client;
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -84,13 +79,7 @@ pub(super) fn transport(
     headers: &Headers,
     reply_limit: usize,
 ) -> Result<StreamableHttpClientTransport<Client>, Fault> {
-    let mut http = reqwest::Client::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(IDLE_TIMEOUT)
-        .redirect(redirect::Policy::custom(follow_within_origin));
-    if is_loopback(url) {
-        http = http.no_proxy();
-    }
+    let http = client::builder(url).redirect(redirect::Policy::custom(follow_within_origin));
     let mut resume = ExponentialBackoff::default();
     resume.max_times = Some(3);
     resume.base_duration = Duration::from_millis(250);
@@ -115,14 +104,6 @@ fn follow_within_origin(attempt: redirect::Attempt) -> redirect::Action {
         attempt.follow()
     } else {
         attempt.stop()
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crosstie_a2a::{Json, Part};
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Context, check_replay};
 use crate::id::Fingerprint;
@@ -71,6 +72,7 @@ impl Context {
             arguments,
             timeout,
             choice,
+            attempts: 0,
             task,
         };
         // Boxed, so that the future of every step that might call a tool stays small.
@@ -88,12 +90,14 @@ struct Passage {
     timeout: Duration,
     choice: Choice,
     approval: Path,
+    attempts: u32,
 }
 
 impl Passage {
     async fn run(mut self) -> Result<Content, Failure> {
         loop {
             let (attempt, settlement) = (self.task.unnamed_branch(), self.task.next_place());
+            self.attempts += 1;
             let (effect, outcome) = match self.recall(&attempt.0.path)? {
                 Some(known) => known,
                 None => self.attempt(attempt).await?,
@@ -151,7 +155,16 @@ impl Passage {
                         continue;
                     }
                     Judgement::Allow | Judgement::Ask(..) => {
-                        let outcome = self.call(&attempt, &*callee, rules.effect).await?;
+                        let (busy, slot) = match callee.slots() {
+                            Some(slots) => {
+                                drop(busy);
+                                let _queued = run.admit(Hold::UntilDrain).await;
+                                let slot = run.unless_stopped(path, slots.acquire_owned()).await?;
+                                (run.admit(Hold::ThroughDrain).await, slot.ok())
+                            }
+                            None => (busy, None),
+                        };
+                        let outcome = self.call(&attempt, &*callee, rules.effect, slot).await?;
                         drop(busy);
                         return Ok((Some(rules.effect), outcome));
                     }
@@ -211,6 +224,7 @@ impl Passage {
         attempt: &Context,
         callee: &dyn Callee,
         effect: Effect,
+        slot: Option<OwnedSemaphorePermit>,
     ) -> Result<Outcome, Failure> {
         let (run, path) = (&attempt.0.run, &attempt.0.path);
         attempt.open(path, self.call_intent(Some(effect)), None)?;
@@ -224,6 +238,8 @@ impl Passage {
         let call = callee.call(Call {
             arguments: self.arguments.clone(),
             idempotency_key: self.idempotency_key(),
+            attempt: self.attempts,
+            slot,
             task: attempt.clone(),
         });
         let result = tokio::select! {
@@ -276,7 +292,10 @@ impl Passage {
     fn call_intent(&self, effect: Option<Effect>) -> Intent {
         Intent::Call {
             callee: self.name.clone(),
-            arguments: self.json.clone(),
+            arguments: match &self.callee {
+                Ok(callee) => callee.abridged(&self.json),
+                Err(_) => self.json.clone(),
+            },
             effect,
         }
     }

@@ -1,5 +1,6 @@
 //! An agent's only way to the world.
 
+mod conversation;
 mod gate;
 mod memory;
 mod scope;

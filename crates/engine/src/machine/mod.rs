@@ -4,6 +4,7 @@
 //! must be stored; [`Machine::take_change`] hands that over as one commit.
 
 mod commands;
+mod conversation;
 mod entries;
 mod family;
 mod persistence;
