@@ -1,5 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crosstie_a2a::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,9 +13,33 @@ use uuid::Uuid;
 pub struct TaskId(Uuid);
 
 impl TaskId {
-    /// A fresh id.
+    /// A fresh id, whose [`number`](Self::number) is greater than any that this process has made.
     pub fn generate() -> Self {
-        Self(time_ordered())
+        let micros = Timestamp::now().as_micros().unsigned_abs();
+        let now = ((micros / 1000) << 12) + micros % 1000 * 4;
+        LAST_TICK.fetch_max(now, Ordering::Relaxed);
+        Self(uuid_at(LAST_TICK.fetch_add(1, Ordering::Relaxed) + 1))
+    }
+
+    /// Makes all fresh ids greater than `id`, even if the clock has been set back since.
+    pub fn generate_after(id: Self) {
+        LAST_TICK.fetch_max(id.tick(), Ordering::Relaxed);
+    }
+
+    /// The first half of the id, which holds its time.
+    pub fn number(self) -> i64 {
+        self.0.as_u64_pair().0 as i64
+    }
+
+    /// An id for a conversation that this task opens. It has the same first half, so a store can
+    /// find the task from it without an index.
+    pub fn new_context(self) -> String {
+        Self(uuid_at(self.tick())).to_string()
+    }
+
+    fn tick(self) -> u64 {
+        let number = self.0.as_u64_pair().0;
+        (number >> 16 << 12) | (number & 0xfff)
     }
 
     /// The id as a store keeps it.
@@ -42,13 +67,14 @@ impl FromStr for TaskId {
     }
 }
 
+/// The last time that was used for an id, in 4096ths of a millisecond.
+static LAST_TICK: AtomicU64 = AtomicU64::new(0);
+
 /// A UUIDv7 whose first 12 free bits are the fraction of the millisecond (RFC 9562, method 3).
-pub(crate) fn time_ordered() -> Uuid {
-    let micros = Timestamp::now().as_micros().unsigned_abs();
-    let fraction = (micros % 1000 * 4) as u16;
+fn uuid_at(tick: u64) -> Uuid {
     let mut tail: [u8; 10] = rand::random();
-    tail[..2].copy_from_slice(&fraction.to_be_bytes());
-    uuid::Builder::from_unix_timestamp_millis(micros / 1000, &tail).into_uuid()
+    tail[..2].copy_from_slice(&(tick as u16 & 0xfff).to_be_bytes());
+    uuid::Builder::from_unix_timestamp_millis(tick >> 12, &tail).into_uuid()
 }
 
 /// Hashes a sequence of fields so that no two sequences run together.

@@ -12,7 +12,7 @@ use crate::machine::SealedWebhook;
 use crate::runtime::{Accepted, Canceled, Command, Delivery, Reply, Until};
 use crate::signal::Start;
 use crate::store::Read;
-use crate::{Caller, DEPTH_KEY, Subscription, TaskId, View, id};
+use crate::{Caller, DEPTH_KEY, Subscription, TaskId, View};
 
 /// Ids are indexed and repeated in every event.
 const LONGEST_ID: usize = 512;
@@ -191,7 +191,7 @@ impl Engine {
             Destination::New => {
                 let mut context_id = std::mem::take(&mut message.context_id);
                 if context_id.is_empty() {
-                    context_id = id::time_ordered().to_string();
+                    context_id = id.new_context();
                 }
                 let start = Box::new(Start {
                     agent: agent.into(),

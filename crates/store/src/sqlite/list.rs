@@ -10,6 +10,25 @@ use super::read::{all, load, state, task_id};
 /// What a list is sorted by.
 type Place = (i64, TaskId);
 
+/// The tasks of the context `?1`, whose [`opener`] is `?2`, as the table `context`.
+macro_rules! in_context {
+    ($select:literal) => {
+        concat!(
+            "WITH context AS NOT MATERIALIZED (
+                 SELECT * FROM tasks INDEXED BY tasks_by_context
+                 WHERE context_id = ?1 AND NOT opens_context
+                 UNION ALL
+                 SELECT * FROM tasks NOT INDEXED WHERE number = ?2 AND context_id = ?1)",
+            $select
+        )
+    };
+}
+
+/// The number of the task for which the server made this context id, if it is such an id.
+pub(super) fn opener(context_id: &str) -> Option<i64> {
+    context_id.parse().ok().map(TaskId::number)
+}
+
 /// The tasks that are one range of the index `tasks_by_status`.
 struct Group {
     owner: String,
@@ -49,12 +68,15 @@ fn in_context(
     let state = query.state.map(|state| state as i64);
     let mut places = all(
         connection,
-        "SELECT updated_at, id FROM tasks INDEXED BY tasks_by_context
-         WHERE context_id = ?1 AND owner = coalesce(?2, owner) AND agent = coalesce(?3, agent)
-             AND state = coalesce(?4, state) AND updated_at >= ?5
-         ORDER BY updated_at DESC, id DESC",
+        in_context!(
+            "SELECT updated_at, id FROM context
+             WHERE owner = coalesce(?3, owner) AND agent = coalesce(?4, agent)
+                 AND state = coalesce(?5, state) AND updated_at >= ?6
+             ORDER BY updated_at DESC, id DESC"
+        ),
         (
             context_id,
+            opener(context_id),
             &query.view.owner,
             &query.view.agent,
             state,
@@ -74,11 +96,14 @@ pub(super) fn completed(
 ) -> rusqlite::Result<Vec<TaskId>> {
     all(
         connection,
-        "SELECT id FROM tasks INDEXED BY tasks_by_context
-         WHERE context_id = ? AND owner = ? AND agent = ? AND state = ? AND updated_at <= ?
-         ORDER BY id DESC LIMIT ?",
+        in_context!(
+            "SELECT id, number FROM context
+             WHERE owner = ?3 AND agent = ?4 AND state = ?5 AND updated_at <= ?6
+             ORDER BY number DESC LIMIT ?7"
+        ),
         (
             &query.context_id,
+            opener(&query.context_id),
             &query.owner,
             &query.agent,
             TaskState::Completed as i64,
@@ -109,15 +134,15 @@ fn in_groups(
             connection,
             "SELECT updated_at, id FROM tasks
              WHERE owner = ? AND agent = ? AND state = ? AND updated_at >= ?
-                 AND (updated_at, id) < (?, ?)
-             ORDER BY updated_at DESC, id DESC LIMIT ?",
+                 AND (updated_at, number) < (?, ?)
+             ORDER BY updated_at DESC, number DESC LIMIT ?",
             (
                 owner,
                 agent,
                 state,
                 oldest,
                 after.0,
-                after.1.as_bytes(),
+                after.1.number(),
                 wanted as i64,
             ),
             place,

@@ -1,21 +1,61 @@
 //! Finding a message by its key, without an index.
 //!
-//! Keys are random, so an index on them would make each task write a page of its own. Instead the
-//! table is cut into runs of rows, each with a Bloom filter in memory (3 bytes a message). A new
-//! message matches no filter and costs no read; a repeat costs the scan of one run.
+//! Keys are random, so an index on them would make each task write a page of its own. Instead each
+//! commit appends one row with all its keys, and each run of rows has a Bloom filter in memory
+//! (3 bytes a message). A new message matches no filter and costs no read; a repeat costs the scan
+//! of one run.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crosstie_a2a::Timestamp;
 use crosstie_engine::TaskId;
 use crosstie_engine::store::MessageKey;
 use fastbloom::BloomFilter;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 
-const ROWS_PER_RUN: i64 = 16_384;
+const KEYS_PER_RUN: usize = 32_768;
 const BITS_PER_KEY: usize = 24;
+
+/// A message that a task took.
+#[derive(Clone, Copy)]
+pub(super) struct Taken {
+    pub(super) key: MessageKey,
+    pub(super) task: TaskId,
+    pub(super) at: Timestamp,
+}
+
+impl Taken {
+    fn encode(&self, row: &mut Vec<u8>) {
+        row.extend(self.key.0);
+        row.extend(self.task.as_bytes());
+        row.extend(self.at.as_micros().to_be_bytes());
+    }
+
+    fn decode_all(mut row: &[u8]) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let (key, rest) = row.split_first_chunk()?;
+            let (task, rest) = rest.split_first_chunk()?;
+            let (at, rest) = rest.split_first_chunk()?;
+            row = rest;
+            Some(Self {
+                key: MessageKey(*key),
+                task: TaskId::from_bytes(*task),
+                at: Timestamp::from_micros(i64::from_be_bytes(*at)),
+            })
+        })
+    }
+}
+
+/// Appends a row, and gives its id.
+pub(super) fn insert(connection: &Connection, messages: &[Taken]) -> rusqlite::Result<i64> {
+    let mut row = Vec::with_capacity(size_of_val(messages));
+    messages.iter().for_each(|message| message.encode(&mut row));
+    connection
+        .prepare_cached("INSERT INTO messages (taken) VALUES (?)")?
+        .insert([row])
+}
 
 /// The filters of the runs that reach into the deduplication window, oldest first.
 pub(super) struct Filters {
@@ -24,7 +64,8 @@ pub(super) struct Filters {
 }
 
 struct Run {
-    number: i64,
+    rows: RangeInclusive<i64>,
+    count: usize,
     newest: Timestamp,
     keys: BloomFilter,
 }
@@ -32,69 +73,66 @@ struct Run {
 impl Filters {
     /// Reads the messages that came at or after `since`.
     pub(super) fn load(connection: &Connection, since: Timestamp) -> rusqlite::Result<Self> {
-        let mut filters = Self {
-            window: Timestamp::now().since(since),
-            runs: VecDeque::new(),
-        };
-        let mut select = connection.prepare("SELECT id, key, at FROM messages ORDER BY id DESC")?;
+        let mut runs = VecDeque::<Run>::new();
+        let mut select = connection.prepare("SELECT id, taken FROM messages ORDER BY id DESC")?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
-            let number = row.get::<_, i64>(0)? / ROWS_PER_RUN;
-            if filters.runs.front().is_none_or(|run| run.number != number) {
-                if filters.runs.front().is_some_and(|run| run.newest < since) {
+            let id = row.get(0)?;
+            if runs.front().is_none_or(Run::is_full) {
+                if runs.front().is_some_and(|run| run.newest < since) {
                     break;
                 }
-                filters.runs.push_front(Run::new(number));
+                runs.push_front(Run::new(id));
             }
-            filters.runs[0].add(MessageKey(row.get(1)?), Timestamp::from_micros(row.get(2)?));
+            runs[0].add(id, Taken::decode_all(row.get_ref(1)?.as_blob()?));
         }
-        Ok(filters)
+        let window = Timestamp::now().since(since);
+        Ok(Self { window, runs })
     }
 
-    pub(super) fn add(&mut self, row: i64, key: MessageKey, at: Timestamp) {
-        let number = row / ROWS_PER_RUN;
-        // After a commit has failed, its rows are used again, so the run need not be the last.
-        if let Some(run) = self
-            .runs
-            .iter_mut()
-            .rev()
-            .find(|run| run.number <= number)
-            .filter(|run| run.number == number)
-        {
-            return run.add(key, at);
+    pub(super) fn add(&mut self, row: i64, messages: Vec<Taken>) {
+        if self.runs.back().is_none_or(Run::is_full) {
+            let since = Timestamp::now() - self.window;
+            self.runs.retain(|run| run.newest >= since);
+            self.runs.push_back(Run::new(row));
         }
-        let window = self.window;
-        self.runs.retain(|run| run.newest >= at - window);
-        let mut run = Run::new(number);
-        run.add(key, at);
-        self.runs
-            .insert(self.runs.partition_point(|run| run.number < number), run);
+        if let Some(run) = self.runs.back_mut() {
+            run.add(row, messages.into_iter());
+        }
     }
 
-    /// The rows among which the key may be.
-    pub(super) fn candidates(&self, key: MessageKey) -> Vec<Range<i64>> {
+    /// The rows among which the key may be, newest first.
+    pub(super) fn candidates(&self, key: MessageKey) -> Vec<RangeInclusive<i64>> {
         let runs = self
             .runs
             .iter()
             .rev()
             .filter(|run| run.keys.contains_hash(hash(key)));
-        runs.map(|run| run.number * ROWS_PER_RUN..(run.number + 1) * ROWS_PER_RUN)
-            .collect()
+        runs.map(|run| run.rows.clone()).collect()
     }
 }
 
 impl Run {
-    fn new(number: i64) -> Self {
+    fn new(row: i64) -> Self {
         Self {
-            number,
+            rows: row..=row,
+            count: 0,
             newest: Timestamp::EPOCH,
-            keys: BloomFilter::with_num_bits(ROWS_PER_RUN as usize * BITS_PER_KEY).hashes(12),
+            keys: BloomFilter::with_num_bits(KEYS_PER_RUN * BITS_PER_KEY).hashes(10),
         }
     }
 
-    fn add(&mut self, key: MessageKey, at: Timestamp) {
-        self.keys.insert_hash(hash(key));
-        self.newest = self.newest.max(at);
+    fn is_full(&self) -> bool {
+        self.count >= KEYS_PER_RUN
+    }
+
+    fn add(&mut self, row: i64, messages: impl Iterator<Item = Taken>) {
+        self.rows = row.min(*self.rows.start())..=row.max(*self.rows.end());
+        for message in messages {
+            self.keys.insert_hash(hash(message.key));
+            self.count += 1;
+            self.newest = self.newest.max(message.at);
+        }
     }
 }
 
@@ -105,20 +143,20 @@ fn hash(key: MessageKey) -> u64 {
 
 pub(super) fn find(
     connection: &Connection,
-    candidates: &[Range<i64>],
+    candidates: &[RangeInclusive<i64>],
     key: MessageKey,
     since: Timestamp,
 ) -> rusqlite::Result<Option<TaskId>> {
-    let mut select = connection.prepare_cached(
-        "SELECT task FROM messages WHERE id >= ? AND id < ? AND key = ? AND at >= ?
-         ORDER BY id DESC LIMIT 1",
-    )?;
-    for rows in candidates {
-        let found = select.query_row((rows.start, rows.end, key.0, since.as_micros()), |row| {
-            row.get(0)
-        });
-        if let Some(task) = found.optional()? {
-            return Ok(Some(TaskId::from_bytes(task)));
+    let mut select = connection
+        .prepare_cached("SELECT taken FROM messages WHERE id BETWEEN ? AND ? ORDER BY id DESC")?;
+    for run in candidates {
+        let mut rows = select.query((run.start(), run.end()))?;
+        while let Some(row) = rows.next()? {
+            let mut messages = Taken::decode_all(row.get_ref(0)?.as_blob()?);
+            if let Some(found) = messages.find(|message| message.key == key && message.at >= since)
+            {
+                return Ok(Some(found.task));
+            }
         }
     }
     Ok(None)

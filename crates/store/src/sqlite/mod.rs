@@ -1,5 +1,6 @@
 //! SQLite in a data folder: one writer with group commit, and readers that never block it.
 
+mod checkpointer;
 mod list;
 mod messages;
 mod open;
@@ -7,6 +8,7 @@ mod read;
 mod write;
 mod writer;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -21,6 +23,7 @@ use crosstie_engine::{ItemId, TaskId};
 pub use open::OpenError;
 use parking_lot::{Mutex, RwLock};
 use rusqlite::Connection;
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 
 use self::messages::Filters;
@@ -31,14 +34,16 @@ const READERS: usize = 8;
 /// The store of a single server.
 pub struct Sqlite {
     path: PathBuf,
-    /// Before `jobs`, so that the writer is the last to close and can fold the WAL back in.
+    /// Before `jobs`, so that a connection that can write is the last to close, and folds the WAL back in.
     idle_readers: Arc<Mutex<Vec<Connection>>>,
     reader_permits: Arc<Semaphore>,
     /// Loaded by the first search for a message, which is when the window becomes known.
     filters: Arc<RwLock<Option<Filters>>>,
     jobs: mpsc::Sender<Job>,
-    /// After `jobs`: the thread ends when that is dropped.
-    _writer: JoinOnDrop,
+    /// After `jobs`: the writer ends when that is dropped, and the checkpointer ends with it.
+    _threads: [JoinOnDrop; 2],
+    /// Last, so that they are held until every connection is closed.
+    _files: (Arc<File>, File),
 }
 
 struct JoinOnDrop(Option<JoinHandle<()>>);
@@ -50,28 +55,50 @@ impl Drop for JoinOnDrop {
     }
 }
 
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> JoinOnDrop {
+    let thread = std::thread::Builder::new().name(name.into()).spawn(work);
+    JoinOnDrop(Some(
+        thread.expect("a process that is starting can have a thread"),
+    ))
+}
+
 impl Sqlite {
     /// Opens or creates the database in `folder`, which must exist, and keeps other servers out.
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
+        let lock = open::lock(folder)?;
+        let path = open::database_path(folder);
+        let connection = open::writer(folder)?;
+        let failed = |error| open::unusable(&path, error);
+        if let Some(newest) = read::newest_task(&connection).map_err(failed)? {
+            TaskId::generate_after(newest);
+        }
+        let for_checkpoints = open::checkpointer(&path).map_err(failed)?;
+        let database = Arc::new(File::open(&path).map_err(|error| open::unusable(&path, error))?);
+
         let filters = Arc::default();
+        let (commits, committed) = mpsc::sync_channel(1);
         let writer = Writer {
-            _lock: open::lock(folder)?,
-            connection: open::writer(folder)?,
+            connection,
             filters: Arc::clone(&filters),
             is_failing: false,
+            commits,
         };
         let (jobs, queue) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("store-writer".into());
-        let thread = thread
-            .spawn(move || writer.run(&queue))
-            .map_err(|error| open::unusable(folder, error))?;
+        let file = Arc::clone(&database);
+        let threads = [
+            spawn("store-checkpoint", move || {
+                checkpointer::run(for_checkpoints, &file, &committed)
+            }),
+            spawn("store-writer", move || writer.run(&queue)),
+        ];
         Ok(Self {
-            path: open::database_path(folder),
+            path,
             idle_readers: Arc::default(),
             reader_permits: Arc::new(Semaphore::new(READERS)),
             filters,
             jobs,
-            _writer: JoinOnDrop(Some(thread)),
+            _threads: threads,
+            _files: (database, lock),
         })
     }
 
@@ -137,7 +164,7 @@ fn unavailable(cause: impl ToString) -> StoreError {
 #[async_trait]
 impl Store for Sqlite {
     async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError> {
-        self.submit(|reply| Job::Commit(Write::Change(change), reply))
+        self.submit(|reply| Job::Commit(Write::Change(change), reply, Handle::current()))
             .await
     }
 
@@ -231,7 +258,7 @@ impl Store for Sqlite {
     }
 
     async fn delivered(&self, delivered: Delivered) -> Result<(), StoreError> {
-        self.submit(|reply| Job::Commit(Write::Delivered(delivered), reply))
+        self.submit(|reply| Job::Commit(Write::Delivered(delivered), reply, Handle::current()))
             .await
     }
 

@@ -11,6 +11,9 @@ use rusqlite::{Connection, OpenFlags};
 /// The format that this version writes. It covers the tables and what the engine encodes in them.
 const FORMAT: i64 = 1;
 
+/// On macOS only `fullfsync` reaches the disk.
+const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;";
+
 const DATABASE_FILE: &str = "crosstie.db";
 const LOCK_FILE: &str = "lock";
 
@@ -85,14 +88,14 @@ pub(super) fn writer(folder: &Path) -> Result<Connection, OpenError> {
     if found > FORMAT {
         return Err(OpenError::Newer { path, found });
     }
-    // On macOS only `fullfsync` reaches the disk.
     let settings = "
         PRAGMA journal_mode = WAL;
-        PRAGMA synchronous = FULL;
-        PRAGMA fullfsync = ON;
-        PRAGMA wal_autocheckpoint = 4000;
-        PRAGMA journal_size_limit = 33554432;";
-    connection.execute_batch(settings).map_err(failed)?;
+        PRAGMA wal_autocheckpoint = 8000;
+        PRAGMA journal_size_limit = 67108864;";
+    connection
+        .execute_batch(DURABLE)
+        .and_then(|()| connection.execute_batch(settings))
+        .map_err(failed)?;
     if found == 0 {
         let schema = include_str!("schema.sql");
         let creation = format!("BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;");
@@ -103,6 +106,12 @@ pub(super) fn writer(folder: &Path) -> Result<Connection, OpenError> {
             .and_then(|above| above.sync_all())
             .map_err(|error| unusable(&above, error))?;
     }
+    Ok(connection)
+}
+
+pub(super) fn checkpointer(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = connect(path, OpenFlags::default())?;
+    connection.execute_batch(DURABLE)?;
     Ok(connection)
 }
 

@@ -13,9 +13,9 @@ pub(super) fn load(
 ) -> rusqlite::Result<Option<Stored>> {
     let mut select = connection.prepare_cached(
         "SELECT owner, agent, context_id, parent, state, updated_at, version, wake_at, last_segment
-         FROM tasks WHERE id = ?",
+         FROM tasks WHERE number = ? AND id = ?",
     )?;
-    let found = select.query_row([id.as_bytes()], |row| {
+    let found = select.query_row((id.number(), id.as_bytes()), |row| {
         let head = Head {
             id,
             owner: row.get(0)?,
@@ -69,6 +69,16 @@ fn log(connection: &Connection, last: i64, read: Read) -> rusqlite::Result<Vec<S
     }
     log.reverse();
     Ok(log)
+}
+
+/// The greatest id that has been given out and stored.
+pub(super) fn newest_task(connection: &Connection) -> rusqlite::Result<Option<TaskId>> {
+    let sql = "SELECT max(id) FROM (
+                   SELECT id FROM tasks WHERE number = (SELECT max(number) FROM tasks)
+                   UNION ALL SELECT max(task) FROM signals)";
+    connection.query_row(sql, [], |row| {
+        Ok(row.get::<_, Option<_>>(0)?.map(TaskId::from_bytes))
+    })
 }
 
 pub(super) fn due(connection: &Connection, by: Timestamp) -> rusqlite::Result<Due> {

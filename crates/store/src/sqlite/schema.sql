@@ -1,21 +1,25 @@
 -- Times are microseconds since 1970. States are A2A's numbers.
 
 CREATE TABLE tasks (
-    id           BLOB PRIMARY KEY,
-    owner        TEXT NOT NULL,
-    agent        TEXT NOT NULL,
-    context_id   TEXT NOT NULL,
-    parent       BLOB,
-    state        INTEGER NOT NULL,
-    updated_at   INTEGER NOT NULL,
-    version      INTEGER NOT NULL,
-    wake_at      INTEGER,
-    last_segment INTEGER NOT NULL
-) WITHOUT ROWID;
+    -- The first half of the id. It grows, so a new task is an append.
+    number        INTEGER PRIMARY KEY,
+    id            BLOB NOT NULL,
+    owner         TEXT NOT NULL,
+    agent         TEXT NOT NULL,
+    context_id    TEXT NOT NULL,
+    -- Whether context_id begins with number, by which the task is then found instead.
+    opens_context INTEGER NOT NULL,
+    parent        BLOB,
+    state         INTEGER NOT NULL,
+    updated_at    INTEGER NOT NULL,
+    version       INTEGER NOT NULL,
+    wake_at       INTEGER,
+    last_segment  INTEGER NOT NULL
+);
 
 -- A list without a state merges the ranges of all states, which saves every commit an index.
 CREATE INDEX tasks_by_status ON tasks (owner, agent, state, updated_at);
-CREATE INDEX tasks_by_context ON tasks (context_id);
+CREATE INDEX tasks_by_context ON tasks (context_id) WHERE NOT opens_context;
 CREATE INDEX tasks_by_wake ON tasks (wake_at) WHERE wake_at IS NOT NULL;
 
 -- The size of each range of tasks_by_status.
@@ -38,12 +42,10 @@ CREATE TABLE segments (
     journal      BLOB NOT NULL
 );
 
--- In order of arrival, and without an index on key: see messages.rs.
+-- One row a commit: for each message its key, task and time, in 40 bytes. See messages.rs.
 CREATE TABLE messages (
-    id   INTEGER PRIMARY KEY,
-    key  BLOB NOT NULL,
-    task BLOB NOT NULL,
-    at   INTEGER NOT NULL
+    id    INTEGER PRIMARY KEY,
+    taken BLOB NOT NULL
 );
 
 CREATE TABLE signals (

@@ -3,23 +3,22 @@
 use std::collections::HashMap;
 
 use crosstie_a2a::{TaskState, Timestamp};
-use crosstie_engine::store::{Change, Delivered, Head, MessageKey, StoreError};
+use crosstie_engine::store::{Change, Delivered, Head, StoreError};
 use rusqlite::{CachedStatement, Connection, OptionalExtension};
+
+use super::list::opener;
+use super::messages::{self, Taken};
 
 /// The changes of one transaction.
 pub(super) struct Batch<'a> {
     connection: &'a Connection,
     insert_task: CachedStatement<'a>,
     insert_segment: CachedStatement<'a>,
-    insert_message: CachedStatement<'a>,
     next_segment: i64,
     /// By how much each count has grown. Tasks of one batch mostly share a row.
     counts: HashMap<(&'a str, &'a str, TaskState), i64>,
-    messages: Vec<StoredMessage>,
+    messages: Vec<Taken>,
 }
-
-/// The row, key and time of a message.
-pub(super) type StoredMessage = (i64, MessageKey, Timestamp);
 
 impl<'a> Batch<'a> {
     pub(super) fn new(connection: &'a Connection) -> rusqlite::Result<Self> {
@@ -28,16 +27,14 @@ impl<'a> Batch<'a> {
         Ok(Self {
             connection,
             insert_task: connection.prepare_cached(
-                "INSERT OR IGNORE INTO tasks (id, owner, agent, context_id, parent, state,
-                     updated_at, version, wake_at, last_segment)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+                "INSERT OR IGNORE INTO tasks (number, id, owner, agent, context_id, opens_context,
+                     parent, state, updated_at, version, wake_at, last_segment)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
             )?,
             insert_segment: connection.prepare_cached(
                 "INSERT INTO segments (id, previous, last_seq, conversation, artifacts, journal)
                  VALUES (?, ?, ?, ?, ?, ?)",
             )?,
-            insert_message: connection
-                .prepare_cached("INSERT INTO messages (key, task, at) VALUES (?, ?, ?)")?,
             next_segment: next_segment.query_row([], |row| row.get(0))?,
             counts: HashMap::new(),
             messages: Vec::new(),
@@ -64,12 +61,12 @@ impl<'a> Batch<'a> {
             &segment.journal,
         ))?;
         self.next_segment += 1;
-        for (key, at) in &change.messages {
-            let row = self
-                .insert_message
-                .insert((key.0, head.id.as_bytes(), at.as_micros()))?;
-            self.messages.push((row, *key, *at));
-        }
+        let taken = |&(key, at)| Taken {
+            key,
+            task: head.id,
+            at,
+        };
+        self.messages.extend(change.messages.iter().map(taken));
         for id in &change.signals_taken {
             self.execute("DELETE FROM signals WHERE id = ?", [id.0])?;
         }
@@ -136,10 +133,12 @@ impl<'a> Batch<'a> {
 
     fn create(&mut self, head: &Head) -> rusqlite::Result<bool> {
         let inserted = self.insert_task.execute((
+            head.id.number(),
             head.id.as_bytes(),
             &head.owner,
             &head.agent,
             &head.context_id,
+            opener(&head.context_id) == Some(head.id.number()),
             head.parent.as_ref().map(|parent| parent.as_bytes()),
             head.state as i64,
             head.updated_at.as_micros(),
@@ -151,10 +150,10 @@ impl<'a> Batch<'a> {
 
     /// Gives the task's last segment, unless its stored version is not the one before.
     fn update(&mut self, head: &'a Head) -> rusqlite::Result<Option<i64>> {
-        let (id, version) = (head.id.as_bytes(), head.version as i64);
-        let mut select = self
-            .connection
-            .prepare_cached("SELECT state, last_segment FROM tasks WHERE id = ? AND version = ?")?;
+        let (id, version) = (head.id.number(), head.version as i64);
+        let mut select = self.connection.prepare_cached(
+            "SELECT state, last_segment FROM tasks WHERE number = ? AND version = ?",
+        )?;
         let before = select.query_row((id, version - 1), |row| {
             Ok((super::read::state(row, 0)?, row.get(1)?))
         });
@@ -164,7 +163,7 @@ impl<'a> Batch<'a> {
         self.count(head, state, -1);
         self.execute(
             "UPDATE tasks SET state = ?, updated_at = ?, version = ?, wake_at = ?, last_segment = ?
-             WHERE id = ?",
+             WHERE number = ?",
             (
                 head.state as i64,
                 head.updated_at.as_micros(),
@@ -191,8 +190,8 @@ impl<'a> Batch<'a> {
             .map(drop)
     }
 
-    /// Writes the counts, and gives the messages that were stored.
-    pub(super) fn finish(self) -> rusqlite::Result<Vec<StoredMessage>> {
+    /// Writes the counts and the messages. Gives the messages with their row, if there are any.
+    pub(super) fn finish(self) -> rusqlite::Result<Option<(i64, Vec<Taken>)>> {
         for ((owner, agent, state), growth) in
             self.counts.iter().filter(|(_, growth)| **growth != 0)
         {
@@ -202,7 +201,11 @@ impl<'a> Batch<'a> {
                 (owner, agent, *state as i64, growth),
             )?;
         }
-        Ok(self.messages)
+        if self.messages.is_empty() {
+            return Ok(None);
+        }
+        let row = messages::insert(self.connection, &self.messages)?;
+        Ok(Some((row, self.messages)))
     }
 }
 

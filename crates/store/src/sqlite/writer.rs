@@ -1,11 +1,11 @@
 //! The one thread that writes. Whatever arrives during one fsync shares the next.
 
-use std::fs::File;
 use std::sync::{Arc, mpsc};
 
 use crosstie_engine::store::{Change, Delivered, StoreError};
 use parking_lot::RwLock;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::messages::Filters;
@@ -24,7 +24,7 @@ pub(super) enum Write {
 }
 
 pub(super) enum Job {
-    Commit(Write, Reply),
+    Commit(Write, Reply, Handle),
     /// Rare work that needs the connection to itself.
     Alone(Box<dyn FnOnce(&Connection) + Send>),
 }
@@ -33,8 +33,8 @@ pub(super) struct Writer {
     pub(super) connection: Connection,
     pub(super) filters: Arc<RwLock<Option<Filters>>>,
     pub(super) is_failing: bool,
-    /// After `connection`, so that the folder is held until the database is closed.
-    pub(super) _lock: File,
+    /// Tells the checkpointer of each commit.
+    pub(super) commits: mpsc::SyncSender<()>,
 }
 
 impl Writer {
@@ -42,12 +42,14 @@ impl Writer {
     pub(super) fn run(mut self, jobs: &mpsc::Receiver<Job>) {
         let (mut changes, mut replies) = (Vec::new(), Vec::new());
         while let Ok(first) = jobs.recv() {
+            let mut runtime = None;
             for job in std::iter::once(first)
                 .chain(jobs.try_iter())
                 .take(LARGEST_BATCH)
             {
                 match job {
-                    Job::Commit(change, reply) => {
+                    Job::Commit(change, reply, handle) => {
+                        runtime = Some(handle).filter(|_| !changes.is_empty());
                         changes.push(change);
                         replies.push(reply);
                     }
@@ -59,9 +61,13 @@ impl Writer {
             }
             let results = self.commit(&changes);
             changes.clear();
-            for (reply, result) in replies.drain(..).zip(results) {
-                // A failed send means that the asker has gone, which changes nothing.
-                drop(reply.send(result));
+            let replies = std::mem::take(&mut replies).into_iter().zip(results);
+            // A failed send means that the asker has gone, which changes nothing.
+            let reply = || replies.for_each(|(reply, result)| drop(reply.send(result)));
+            // Each task that is woken from this thread may cost a system call.
+            match runtime.take() {
+                Some(runtime) => drop(runtime.spawn(async { reply() })),
+                None => reply(),
             }
         }
     }
@@ -100,12 +106,12 @@ impl Writer {
             })
             .collect::<Result<_, _>>()?;
         let messages = batch.finish()?;
-        if let Some(filters) = &mut *self.filters.write() {
-            messages
-                .into_iter()
-                .for_each(|(row, key, at)| filters.add(row, key, at));
-        }
         transaction.commit()?;
+        if let (Some(filters), Some((row, messages))) = (&mut *self.filters.write(), messages) {
+            filters.add(row, messages);
+        }
+        // The checkpointer may be busy, or have a look pending already.
+        let _ = self.commits.try_send(());
         Ok(results)
     }
 }

@@ -114,6 +114,19 @@ async fn a_stale_writer_changes_nothing_and_harms_nobody() {
 }
 
 #[tokio::test]
+async fn ids_keep_growing_after_the_clock_is_set_back() {
+    let (folder, store) = store();
+    let mut change = new_task();
+    let mut id = *change.head.id.as_bytes();
+    id[1] += 1;
+    change.head.id = TaskId::from_bytes(id);
+    commit(&store, &change).await.unwrap();
+    drop(store);
+    let _store = Sqlite::open(folder.as_ref()).unwrap();
+    assert!(TaskId::generate().number() > change.head.id.number());
+}
+
+#[tokio::test]
 async fn signals_items_and_deadlines_wait_until_they_are_taken() {
     let (_folder, store) = store();
     let mut first = new_task();
@@ -201,9 +214,12 @@ async fn every_message_in_the_window_is_found_also_after_a_restart() {
     old.messages = (0..20_000)
         .map(|n| (key(n), since - Duration::from_secs(1)))
         .collect();
-    new.messages = (20_000..60_000).map(|n| (key(n), now)).collect();
+    new.messages = (20_000..50_000).map(|n| (key(n), now)).collect();
     commit(&store, &old).await.unwrap();
     commit(&store, &new).await.unwrap();
+    let mut newest = after(&new);
+    newest.messages = (50_000..60_000).map(|n| (key(n), now)).collect();
+    commit(&store, &newest).await.unwrap();
     let check = async |store: Sqlite| {
         for n in (0..70_000).step_by(1999) {
             let expected = (20_000..60_000).contains(&n).then_some(new.head.id);
@@ -223,11 +239,20 @@ async fn every_list_is_what_a_scan_would_give() {
         TaskState::InputRequired,
     ];
     let mut heads = Vec::new();
+    let opener = TaskId::generate();
+    let context = opener.new_context();
     let tasks = (0..120).map(|n: usize| {
         let mut first = new_task();
         first.head.owner = ["ana", "bo"][n % 2].into();
         first.head.agent = ["echo", "pay"][n / 2 % 2].into();
-        first.head.context_id = format!("c{}", n % 5);
+        first.head.context_id = if n % 5 == 0 {
+            context.clone()
+        } else {
+            first.head.id.new_context()
+        };
+        if n == 10 {
+            first.head.id = opener;
+        }
         let mut second = after(&first);
         second.head.state = states[n % 3];
         // Many share a time, so that pages end in the middle of a tie.
@@ -250,7 +275,7 @@ async fn every_list_is_what_a_scan_would_give() {
                 owner: has(0).then(|| "ana".into()),
                 agent: has(1).then(|| "pay".into()),
             },
-            context_id: has(2).then(|| "c1".into()),
+            context_id: has(2).then(|| context.clone()),
             state: has(3).then_some(TaskState::Completed),
             since: has(4).then(|| Timestamp::from_micros(5)),
             after: None,
@@ -261,7 +286,7 @@ async fn every_list_is_what_a_scan_would_give() {
         expected.retain(|head| {
             (!has(0) || head.owner == "ana")
                 && (!has(1) || head.agent == "pay")
-                && (!has(2) || head.context_id == "c1")
+                && (!has(2) || head.context_id == context)
                 && (!has(3) || head.state == TaskState::Completed)
                 && Some(head.updated_at) >= query.since
         });
