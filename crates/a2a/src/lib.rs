@@ -1,4 +1,4 @@
-//! The [A2A protocol](https://a2a-protocol.org), version 1.0.
+//! The [A2A protocol](https://a2a-protocol.org), version 1.0, and 0.3 by [translation](v0_3).
 //!
 //! The types serialize to the protocol's JSON without passing through protobuf, so numbers keep
 //! their digits.
@@ -7,6 +7,7 @@ pub mod client;
 mod error;
 pub mod jsonrpc;
 mod types;
+pub mod v0_3;
 
 pub use error::{Error, ErrorKind};
 pub use types::*;
@@ -16,6 +17,9 @@ pub const VERSION: &str = "1.0";
 
 /// The HTTP header, and the query parameter, that names the version of a request.
 pub const VERSION_HEADER: &str = "A2A-Version";
+
+/// The HTTP header that lists the extensions that a client asks for, and that a server activates.
+pub const EXTENSIONS_HEADER: &str = "A2A-Extensions";
 
 /// Where a card is found, beneath an agent's address.
 pub const CARD_PATH: &str = "/.well-known/agent-card.json";

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use crosstie_a2a::{Error, StreamResponse, TaskPushNotificationConfig};
+use crosstie_a2a::v0_3::Form;
+use crosstie_a2a::{Error, StreamResponse, TaskPushNotificationConfig, Version};
 use crosstie_engine::{Courier, Undelivered};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -45,10 +46,14 @@ impl Courier for Webhooks {
         let request = request
             .map_err(|refused| Undelivered::ForGood(about(&refused)))?
             .headers(credentials(webhook).map_err(|error| Undelivered::ForGood(about(&error)))?)
-            .header(CONTENT_TYPE, "application/a2a+json")
             .header(EVENT_HEADER, seq)
-            .timeout(TIMEOUT)
-            .json(event);
+            .timeout(TIMEOUT);
+        let request = match webhook.version {
+            Version::V1_0 => request
+                .header(CONTENT_TYPE, "application/a2a+json")
+                .json(event),
+            Version::V0_3 => request.json(&Form(event)),
+        };
         match request.send().await.map(|response| response.status()) {
             Ok(status) if status.is_success() => Ok(()),
             // Sending the same again cannot help, and it would hold up the events behind it.

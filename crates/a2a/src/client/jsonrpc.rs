@@ -14,11 +14,12 @@ use super::{Binding, Error, Event, Events, Http, Options};
 use crate::jsonrpc::ErrorObject;
 use crate::{
     CancelTaskRequest, ErrorKind, GetTaskRequest, ListTasksRequest, ListTasksResponse,
-    SendMessageRequest, SendMessageResponse, StreamResponse, SubscribeToTaskRequest, Task, VERSION,
-    VERSION_HEADER,
+    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task, VERSION_HEADER, Version,
 };
 
+#[derive(Clone)]
 pub(super) struct JsonRpc {
+    version: Version,
     http: Http,
     endpoint: Url,
 }
@@ -66,21 +67,38 @@ fn refusal(error: ErrorObject) -> crate::Error {
 
 impl JsonRpc {
     pub(super) fn new(endpoint: Url, options: &Options) -> Result<Self, Error> {
-        let http = Http::new(&endpoint, options)?;
-        Ok(Self { http, endpoint })
+        Self::speaking(Version::V1_0, endpoint, options)
     }
 
-    fn request(&self, method: &'static str, params: impl Serialize) -> RequestBuilder {
-        let request = self.http.request(Method::POST, self.endpoint.clone());
-        request.header(VERSION_HEADER, VERSION).json(&Request {
-            jsonrpc: "2.0",
-            id: 1,
-            method,
-            params,
+    pub(super) fn speaking(
+        version: Version,
+        endpoint: Url,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let http = Http::new(&endpoint, options)?;
+        Ok(Self {
+            version,
+            http,
+            endpoint,
         })
     }
 
-    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
+    pub(super) fn request(&self, method: &'static str, params: impl Serialize) -> RequestBuilder {
+        let request = self.http.request(Method::POST, self.endpoint.clone());
+        request
+            .header(VERSION_HEADER, self.version.as_str())
+            .json(&Request {
+                jsonrpc: "2.0",
+                id: 1,
+                method,
+                params,
+            })
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, Error> {
         let response = request.header(ACCEPT, "application/json").send().await?;
         self.read(response).await
     }
@@ -97,13 +115,16 @@ impl JsonRpc {
         reply?.into_result()
     }
 
-    async fn open(&self, request: RequestBuilder) -> Result<Events, Error> {
+    pub(super) async fn open<T>(&self, request: RequestBuilder) -> Result<Events<T>, Error>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
         let response = request.header(ACCEPT, "text/event-stream").send().await?;
         if !is_event_stream(&response) {
             let body = self.read(response).await?;
             return Ok(stream::iter([Ok(Event { id: None, body })]).boxed());
         }
-        let replies = self.http.events::<Reply<StreamResponse>>(response).await?;
+        let replies = self.http.events::<Reply<T>>(response).await?;
         let events = replies.map(|reply| {
             let Event { id, body } = reply?;
             body.into_result().map(|body| Event { id, body })

@@ -15,27 +15,30 @@
 //! ```
 
 mod binding;
+mod card;
 mod discovery;
 mod error;
 mod follower;
 mod http;
 mod jsonrpc;
+mod v0_3;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use binding::Binding;
 pub use binding::{Event, Events};
-pub use discovery::find_card;
+pub use card::{FoundCard, find_card};
 pub use error::Error;
 pub use follower::Follower;
 use jsonrpc::JsonRpc;
 use url::Url;
+use v0_3::OldJsonRpc;
 
 pub use self::http::Http;
 use crate::{
     AgentCard, CancelTaskRequest, GetTaskRequest, ListTasksRequest, ListTasksResponse, Message,
-    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
+    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task, Version,
 };
 
 /// How a client behaves.
@@ -86,10 +89,15 @@ impl Client {
         if endpoint.origin() != address.origin() {
             options.headers.clear();
         }
+        let binding: Arc<dyn Binding> = match Version::to_call(&interface.protocol_version) {
+            Some(Version::V0_3) => Arc::new(OldJsonRpc::new(endpoint, &options)?),
+            _ => Arc::new(JsonRpc::new(endpoint, &options)?),
+        };
         Ok(Self {
+            binding,
             tenant: interface.tenant.clone(),
             can_stream: card.capabilities.streaming == Some(true),
-            ..Self::at(endpoint, &options)?
+            options,
         })
     }
 

@@ -4,7 +4,7 @@ mod card;
 mod json;
 mod message;
 mod operations;
-mod protojson;
+pub(crate) mod protojson;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -9,7 +9,7 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 use super::Json;
 
 /// Reads `null` as the field's default.
-pub(super) fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+pub(crate) fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de> + Default,
@@ -23,7 +23,7 @@ pub(super) fn value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option
 }
 
 /// Reads a `google.protobuf.Struct`.
-pub(super) fn object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
+pub(crate) fn object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
     match Option::<Json>::deserialize(deserializer)? {
         Some(json) if !json.is_object() => Err(de::Error::custom("expected a JSON object")),
         json => Ok(json),
@@ -31,7 +31,7 @@ pub(super) fn object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
 }
 
 /// Reads an `int32`, which may come as a string or with a zero fraction.
-pub(super) fn int32<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i32>, D::Error> {
+pub(crate) fn int32<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i32>, D::Error> {
     let Some(value) = Option::<serde_json::Value>::deserialize(deserializer)? else {
         return Ok(None);
     };
@@ -46,7 +46,7 @@ pub(super) fn int32<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option
 }
 
 /// Decodes `bytes`: base64 in either alphabet, padded or not.
-pub(super) fn bytes(text: &str) -> Result<Vec<u8>, base64::DecodeError> {
+pub(crate) fn bytes(text: &str) -> Result<Vec<u8>, base64::DecodeError> {
     const CONFIG: GeneralPurposeConfig =
         GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
     const STANDARD: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, CONFIG);

@@ -1,5 +1,5 @@
 use axum::response::{IntoResponse, Redirect};
-use crosstie_a2a::client::{Client, Error, Options, find_card};
+use crosstie_a2a::client::{Client, Error, FoundCard, Options, find_card};
 use serde_json::json;
 
 use crate::stub::{Stub, card, plain, result, status, task};
@@ -34,11 +34,11 @@ async fn a_card_is_found_beneath_a_prefix_under_its_old_name_or_at_its_own_url()
 async fn a_site_without_a_card_and_an_older_agent_are_explained() {
     let pages = ["<html>".into_response(), plain(json!({"ok": true}))];
     let old = [plain(
-        json!({"name": "old", "url": "/", "protocolVersion": "0.3.0"}),
+        json!({"name": "old", "url": "/", "protocolVersion": "0.1.0"}),
     )];
     for (stub, words) in [
         (Stub::start(pages).await, "no valid A2A card"),
-        (Stub::start(old).await, "only A2A 0.3"),
+        (Stub::start(old).await, "offers JSONRPC 0.1.0"),
     ] {
         let error = Client::discover(&stub.url, &Options::default()).await.err();
         assert!(matches!(error, Some(Error::Card(text)) if text.contains(words)));
@@ -92,4 +92,33 @@ async fn redirects_are_followed_only_within_the_origin() {
     let error = client.get("t", None).await.unwrap_err();
     assert!(error.to_string().contains("another origin"), "{error}");
     assert!(other.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_card_is_revalidated_where_it_was_found() {
+    let tagged = ([("etag", "\"1\"")], card("/old", true)).into_response();
+    let stub = Stub::start([status(404), tagged, status(304), card("/new", true)]).await;
+    let options = Options::default();
+    let first = FoundCard::find(&stub.url, &options).await.unwrap();
+    let second = first.refreshed(&options).await.unwrap();
+    assert_eq!(second.card, first.card);
+    assert_eq!(stub.seen()[2].uri, "/.well-known/agent.json");
+    assert_eq!(stub.seen()[2].headers["if-none-match"], "\"1\"");
+    assert_ne!(second.refreshed(&options).await.unwrap().card, first.card);
+}
+
+#[tokio::test]
+async fn a_card_of_0_2_is_called_in_0_3_and_one_of_both_versions_in_1_0() {
+    let old = json!({"name": "a", "url": "/"});
+    let both = json!({"name": "a", "url": "/", "supportedInterfaces": [
+        {"url": "/", "protocolBinding": "JSONRPC", "protocolVersion": "0.3"},
+        {"url": "/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"},
+    ]});
+    for (card, method, version) in [(old, "tasks/get", "0.3"), (both, "GetTask", "1.0")] {
+        let stub = Stub::start([plain(card), result(task("WORKING"))]).await;
+        let client = Client::discover(&stub.url, &Options::default()).await;
+        assert_eq!(client.unwrap().get("t", None).await.unwrap().id, "t");
+        assert_eq!(stub.methods()[1], method);
+        assert_eq!(stub.seen()[1].headers["a2a-version"], version);
+    }
 }
