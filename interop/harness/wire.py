@@ -18,6 +18,14 @@ def send(url: str, data: object = None) -> Json:
     return task
 
 
+def say(url: str, text: str, task: Json | None = None) -> Json:
+    """Like `send`, for a text, which may be the answer to a task's question."""
+    params = _message(None)
+    params["message"] |= {"parts": [{"text": text}], **({"taskId": task["id"]} if task else {})}
+    answered: Json = _call(url, "SendMessage", params)["task"]
+    return answered
+
+
 def get(url: str, task: Json) -> Json:
     """Returns the task as it is now."""
     return _call(url, "GetTask", {"id": task["id"]})
