@@ -1,17 +1,20 @@
 //! The kinds of agent, and the connections that they use.
 
+mod address;
 pub mod agent;
 mod client;
 pub mod egress;
 pub mod expr;
 pub mod mcp;
 mod origin;
+pub mod peer;
 mod period;
 mod problem;
 pub mod process;
 pub mod push;
 pub mod rules;
 mod schema;
+pub mod skill;
 pub mod workflow;
 
 pub use period::{Period, PeriodError};

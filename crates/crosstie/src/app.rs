@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crosstie_agents::egress::Egress;
 use crosstie_agents::mcp;
+use crosstie_agents::peer::Peers;
 use crosstie_agents::push::Webhooks;
 use crosstie_engine::store::StoreError;
 use crosstie_engine::{Engine, Settings, Setup, Vault};
@@ -35,6 +36,7 @@ pub struct App {
     announcement: Announcement,
     engine: Engine,
     mcp: Arc<mcp::Servers>,
+    peers: Peers,
 }
 
 /// Why a server did not start.
@@ -117,6 +119,7 @@ impl App {
             announcement,
             engine,
             mcp: config.mcp,
+            peers: config.peers,
         })
     }
 
@@ -144,8 +147,10 @@ impl App {
     /// ends the MCP servers that it started.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let router = crosstie_server::router(self.engine.clone(), self.options);
+        let refreshing = tokio::spawn(self.peers.keep_fresh());
         let drained = async {
             stop.await;
+            refreshing.abort();
             self.engine.drain(GRACE).await;
         };
         crosstie_server::serve(self.listener, router, drained).await;

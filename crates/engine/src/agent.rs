@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use crosstie_a2a::{AgentCard, Json};
 use serde_json::Value;
 
-use crate::{Content, Context, Failure, Undelivered};
+use crate::{Content, Context, Failure, Remote, Undelivered};
 
 /// The work of a task.
 ///
@@ -31,6 +31,11 @@ pub trait Agent: Send + Sync + 'static {
     async fn abandoned(&self, _note: &Json) -> Result<(), Undelivered> {
         Ok(())
     }
+
+    /// The server that does the work, if this agent only stands in for a peer.
+    fn remote(&self) -> Option<&dyn Remote> {
+        None
+    }
 }
 
 /// An agent under its name.
@@ -47,6 +52,16 @@ pub struct Registration {
     pub definition: Option<String>,
     /// The work.
     pub agent: Arc<dyn Agent>,
+}
+
+impl Registration {
+    /// Its own card, or for a peer the last one that was read, if any. This contacts nobody.
+    pub fn known_card(&self) -> Option<Arc<AgentCard>> {
+        match self.agent.remote() {
+            Some(peer) => peer.sighting().card,
+            None => Some(Arc::new(self.card.clone())),
+        }
+    }
 }
 
 /// Builds an agent from a stored definition, for tasks that began before the definition changed.

@@ -10,6 +10,19 @@ pub struct Content {
 }
 
 impl Content {
+    /// The parts of an artifact that came in chunks, with each run of texts as one text again.
+    pub fn from_chunks(parts: &[Part]) -> Self {
+        let runs = parts.chunk_by(|a, b| a.as_text().is_some() && b.as_text().is_some());
+        let joined = runs.map(|run| match run {
+            [one] => one.clone(),
+            texts => Part {
+                media_type: texts[0].media_type.clone(),
+                ..Part::text(texts.iter().filter_map(Part::as_text).collect::<String>())
+            },
+        });
+        joined.collect::<Vec<_>>().into()
+    }
+
     /// The text parts, joined by line breaks.
     pub fn text(&self) -> String {
         Part::joined_text(&self.parts)

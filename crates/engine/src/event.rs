@@ -135,21 +135,9 @@ pub(crate) fn result(events: &[Event]) -> Content {
     }
     let parts = artifacts.iter().flat_map(|chunks| match chunks[..] {
         [whole] => whole.to_vec(),
-        _ => join_texts(&chunks.concat()),
+        _ => Content::from_chunks(&chunks.concat()).parts,
     });
     parts.collect::<Vec<_>>().into()
-}
-
-fn join_texts(parts: &[Part]) -> Vec<Part> {
-    let runs = parts.chunk_by(|a, b| a.as_text().is_some() && b.as_text().is_some());
-    runs.map(|run| match run {
-        [one] => one.clone(),
-        texts => Part {
-            media_type: texts[0].media_type.clone(),
-            ..Part::text(texts.iter().filter_map(Part::as_text).collect::<String>())
-        },
-    })
-    .collect()
 }
 
 /// Writes events into a segment. The first of them follows the event numbered `after`.

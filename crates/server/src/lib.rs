@@ -7,6 +7,7 @@ pub mod admin;
 mod body;
 mod call;
 mod card;
+mod catalogue;
 mod interfaces;
 mod jsonrpc;
 mod listen;

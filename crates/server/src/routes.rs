@@ -51,6 +51,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
     let mut routes = admin::routes();
     routes.extend([
         ("/agents/{agent}".to_owned(), post(jsonrpc::call)),
+        ("/agents".to_owned(), get(crate::catalogue::list)),
         ("/healthz".to_owned(), get(async || "ok\n")),
         ("/readyz".to_owned(), get(ready)),
     ]);

@@ -3,23 +3,15 @@
 use std::fmt;
 use std::path::Path;
 
-use http::{HeaderName, HeaderValue};
 use url::Url;
 
 use super::http::Headers;
 use super::spec::{ServerSpec, TransportKind};
 use crate::process::Program;
-use crate::{Place, Problem};
+use crate::{Place, Problem, address};
 
 /// The protocol needs these for itself.
-const RESERVED_HEADERS: [&str; 6] = [
-    "accept",
-    "content-length",
-    "content-type",
-    "last-event-id",
-    "mcp-protocol-version",
-    "mcp-session-id",
-];
+const RESERVED_HEADERS: [&str; 2] = ["mcp-protocol-version", "mcp-session-id"];
 
 pub(super) enum Endpoint {
     Stdio(Program),
@@ -73,19 +65,9 @@ impl Endpoint {
             ("cwd", spec.cwd.is_some()),
         ];
         refuse_foreign(&foreign, "url", place)?;
-        let url = Url::parse(url).ok();
-        let Some(url) = url.filter(|url| matches!(url.scheme(), "http" | "https")) else {
-            return Err(
-                Problem::new(&place.key("url"), "this is not an HTTP address")
-                    .suggest("write one such as https://tools.example.com/mcp"),
-            );
-        };
-        let place = place.key("headers");
-        let headers = spec.headers.iter();
-        let headers = headers.map(|(name, value)| header(name, value, &place.key(name)));
         Ok(Self::Http {
-            url,
-            headers: headers.collect::<Result<_, _>>()?,
+            url: address::url(url, "https://tools.example.com/mcp", place)?,
+            headers: address::headers(&spec.headers, "MCP", &RESERVED_HEADERS, place)?,
         })
     }
 }
@@ -101,27 +83,12 @@ fn refuse_foreign(keys: &[(&str, bool)], chosen: &str, place: &Place) -> Result<
     }
 }
 
-fn header(name: &str, value: &str, place: &Place) -> Result<(HeaderName, HeaderValue), Problem> {
-    let name = HeaderName::try_from(name)
-        .map_err(|_| Problem::new(place, "this is not the name of a header").at_key())?;
-    if RESERVED_HEADERS.contains(&name.as_str()) {
-        let problem = Problem::new(place, "MCP sets this header itself").suggest("remove it");
-        return Err(problem.at_key());
-    }
-    let mut value = HeaderValue::try_from(value.trim())
-        .map_err(|_| Problem::new(place, "a header cannot hold a control character"))?;
-    value.set_sensitive(true);
-    Ok((name, value))
-}
-
 /// For the log: without arguments, password or query, where people put keys.
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdio(program) => program.path().display().fmt(f),
-            Self::Http { url, .. } => {
-                write!(f, "{}{}", url.origin().ascii_serialization(), url.path())
-            }
+            Self::Http { url, .. } => address::for_log(url).fmt(f),
         }
     }
 }

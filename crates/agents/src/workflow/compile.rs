@@ -140,6 +140,11 @@ impl Compiler<'_> {
                 name: name.clone(),
                 message: with,
             }
+        } else if let Some(id) = &spec.skill {
+            Action::Skill {
+                id: id.clone(),
+                message: with,
+            }
         } else if let Some(question) = &spec.ask {
             let form = spec.schema.as_ref();
             let form = form.and_then(|form| form.compile(&place.key("schema"), self.problems));

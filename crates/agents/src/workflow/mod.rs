@@ -48,6 +48,10 @@ enum Action {
         name: String,
         message: Option<Template>,
     },
+    Skill {
+        id: String,
+        message: Option<Template>,
+    },
     Ask {
         question: Template,
         form: Option<Box<Schema>>,

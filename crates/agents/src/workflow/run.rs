@@ -11,9 +11,10 @@ use serde_json::{Map, Value};
 use super::frame::{Frame, Results};
 use super::{Action, Finish, OnError, Step, Workflow};
 use crate::agent::Product;
-use crate::expr::{Datum, Scope};
+use crate::expr::{Datum, Scope, Template};
 use crate::origin::Origin;
 use crate::schema::Schema;
+use crate::skill;
 
 impl Workflow {
     pub(crate) async fn run(&self, task: Context, input: Content) -> Result<Product<'_>, Failure> {
@@ -136,12 +137,13 @@ impl Step {
                     .map(Datum::done)
             }
             Action::Agent { name, message } => {
-                let message = match (message, frame.variable("input")) {
-                    (Some(message), _) => message.content(frame)?,
-                    (None, Some(input)) => input.content()?,
-                    (None, None) => task.input(),
-                };
+                let message = message_for_child(message.as_ref(), &task, frame)?;
                 task.delegate(name, message).await.map(Datum::done)
+            }
+            Action::Skill { id, message } => {
+                let message = message_for_child(message.as_ref(), &task, frame)?;
+                let result = Box::pin(skill::delegate(&task, id, message));
+                result.await.map(Datum::done)
             }
             Action::Ask { question, form } => {
                 let question = question.content(frame)?;
@@ -171,6 +173,18 @@ impl Step {
             Action::End { kind, reason } => Err(Failure::new(*kind, reason.text(frame)?)),
         }
     }
+}
+
+fn message_for_child(
+    with: Option<&Template>,
+    task: &Context,
+    frame: &Frame<'_>,
+) -> Result<Content, Failure> {
+    Ok(match (with, frame.variable("input")) {
+        (Some(with), _) => with.content(frame)?,
+        (None, Some(input)) => input.content()?,
+        (None, None) => task.input(),
+    })
 }
 
 fn for_item<'a>(

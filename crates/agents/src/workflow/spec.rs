@@ -9,7 +9,8 @@ use crate::expr::Source;
 use crate::rules::not_blank;
 use crate::{Period, Place, Problem, SchemaSpec};
 
-/// A step. It has exactly one of `tool`, `agent`, `ask`, `parallel`, `each`, `reject` and `fail`.
+/// A step. It has exactly one of `tool`, `agent`, `skill`, `ask`, `parallel`, `each`, `reject` and
+/// `fail`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Step")]
@@ -29,9 +30,11 @@ pub struct StepSpec {
     pub on_error: OnError,
     /// Calls the tool `SERVER.TOOL`.
     pub tool: Option<String>,
-    /// Hands work to another agent.
+    /// Hands work to another agent, or to a peer.
     pub agent: Option<String>,
-    /// The arguments of a `tool`, or the message for an `agent`, which by default gets `input`.
+    /// Hands work to the one agent or peer that offers the skill with this id.
+    pub skill: Option<String>,
+    /// The arguments of a `tool`, or the message for an `agent` or a `skill` (by default `input`).
     pub with: Option<Source>,
     /// Puts a question to the caller. The answer is the result.
     pub ask: Option<Source>,
@@ -57,6 +60,7 @@ impl StepSpec {
         let kinds = [
             ("tool", self.tool.is_some()),
             ("agent", self.agent.is_some()),
+            ("skill", self.skill.is_some()),
             ("ask", self.ask.is_some()),
             ("parallel", self.parallel.is_some()),
             ("each", self.each.is_some()),
@@ -81,7 +85,7 @@ impl StepSpec {
             .collect();
 
         let options: [(_, _, &[_]); 4] = [
-            ("with", self.with.is_some(), &["tool", "agent"]),
+            ("with", self.with.is_some(), &["tool", "agent", "skill"]),
             ("schema", self.schema.is_some(), &["ask"]),
             ("steps", self.steps.is_some(), &["each"]),
             ("concurrency", self.concurrency.is_some(), &["each"]),

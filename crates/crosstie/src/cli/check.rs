@@ -1,5 +1,8 @@
+use std::sync::Arc;
+
+use crosstie_a2a::AgentCard;
+use crosstie_agents::Problem;
 use crosstie_agents::mcp::{ConnectError, Offer};
-use crosstie_agents::{Place, Problem};
 use serde_json::{Map, Value, json};
 
 use super::terminal::{self, BAD, GOOD, count, paint, safe};
@@ -10,41 +13,48 @@ use crate::config::{self, Config};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  crosstie check\n  crosstie check --connect")]
 pub(super) struct Check {
-    /// Also start or contact each MCP server, and check the file against its tools
+    /// Also start or contact each MCP server and peer, and check the file against their tools and skills
     #[arg(long)]
     connect: bool,
 }
 
 type Trial = (String, Result<Offer, ConnectError>);
+type PeerTrial = (String, Result<Arc<AgentCard>, String>);
 
 impl Check {
     pub(super) async fn run(self, global: &Global) -> Outcome {
         let config = Config::load(global.config())?;
-        let mut trials = Vec::new();
+        let (mut trials, mut peers) = (Vec::new(), Vec::new());
         if self.connect {
             // What a server writes to standard error is usually why it did not start.
             logs::start("off,crosstie_agents::process=info", global.json)?;
-            trials = config.mcp.connect().await;
+            (trials, peers) = tokio::join!(config.mcp.connect(), config.peers.connect());
             config.mcp.shutdown().await;
         }
         let offers = trials.iter().filter_map(|(_, offer)| offer.as_ref().ok());
         let problems = offers.flat_map(|offer| offer.problems.clone());
         let problems = problems.chain(missing_tools(&config, &trials));
+        let problems = problems.chain(config::skill_problems(&config.agents));
         let mistakes = config.report(problems.collect()).err();
-        let is_ok = mistakes.is_none() && trials.iter().all(|(_, offer)| offer.is_ok());
+        let is_ok = mistakes.is_none()
+            && trials.iter().all(|(_, offer)| offer.is_ok())
+            && peers.iter().all(|(_, card)| card.is_ok());
 
         if global.json {
-            terminal::print_json(&as_json(&config, &trials, mistakes.as_ref(), is_ok))?;
+            let mut report = as_json(&config, &trials, mistakes.as_ref(), is_ok);
+            report["peers"] = peers.iter().map(peer_as_json).collect();
+            terminal::print_json(&report)?;
         } else {
-            if !trials.is_empty() {
-                terminal::print(terminal::table(trials.iter().map(row)))?;
+            if !trials.is_empty() || !peers.is_empty() {
+                let rows = trials.iter().map(row).chain(peers.iter().map(peer_row));
+                terminal::print(terminal::table(rows))?;
             }
             if let Some(mistakes) = mistakes {
                 return Err(mistakes.into());
             }
             if is_ok {
                 let file = safe::line(&global.config().to_string_lossy());
-                let agents = count(config.agents.len(), "agent");
+                let agents = count(own_agents(&config).len(), "agent");
                 terminal::print(format!("{file} is {}: {agents}.", paint(GOOD, "valid")))?;
             }
         }
@@ -54,12 +64,7 @@ impl Check {
 
 /// The steps that name a tool which its server does not have.
 fn missing_tools(config: &Config, trials: &[Trial]) -> Vec<Problem> {
-    let mut uses = Vec::new();
-    for agent in &config.agents {
-        let definition = agent.definition.as_deref().unwrap_or_default();
-        let place = Place::default().key("agents").key(&agent.name);
-        find_tools(&definition.parse().unwrap_or_default(), &place, &mut uses);
-    }
+    let uses = config::references(&config.agents, "tool");
     let problems = uses.iter().filter_map(|(place, name)| {
         let (server, tool) = name.split_once('.')?;
         let (_, offer) = trials.iter().find(|(name, _)| name == server)?;
@@ -68,18 +73,6 @@ fn missing_tools(config: &Config, trials: &[Trial]) -> Vec<Problem> {
         (!is_known).then(|| Problem::unknown(place, "tool", tool, known))
     });
     problems.collect()
-}
-
-/// Collects the tools of an agent or a step. A definition's variables are not filled in.
-fn find_tools(definition: &Value, place: &Place, uses: &mut Vec<(Place, String)>) {
-    if let Some(name) = definition["tool"].as_str().filter(|it| !it.contains("${")) {
-        uses.push((place.key("tool"), name.into()));
-    }
-    for key in ["steps", "parallel"] {
-        for (index, step) in definition[key].as_array().into_iter().flatten().enumerate() {
-            find_tools(step, &place.key(key).index(index), uses);
-        }
-    }
 }
 
 fn row((name, offer): &Trial) -> [String; 3] {
@@ -91,6 +84,35 @@ fn row((name, offer): &Trial) -> [String; 3] {
         Err(error) => (paint(BAD, "failed"), error.for_operator()),
     };
     [safe::line(name), verdict, safe::line(&detail)]
+}
+
+fn peer_row((name, card): &PeerTrial) -> [String; 3] {
+    let (verdict, detail) = match card {
+        Ok(card) => (
+            paint(GOOD, "ok"),
+            count(card.skills.len(), "skill") + ", A2A",
+        ),
+        Err(error) => (paint(BAD, "failed"), error.clone()),
+    };
+    [safe::line(name), verdict, safe::line(&detail)]
+}
+
+fn peer_as_json((name, card): &PeerTrial) -> Value {
+    match card {
+        Ok(card) => {
+            let skills: Vec<_> = card.skills.iter().map(|skill| &skill.id).collect();
+            json!({"name": name, "skills": skills})
+        }
+        Err(error) => json!({"name": name, "error": error}),
+    }
+}
+
+fn own_agents(config: &Config) -> Vec<&str> {
+    let own = config
+        .agents
+        .iter()
+        .filter(|it| it.agent.remote().is_none());
+    own.map(|agent| agent.name.as_str()).collect()
 }
 
 fn as_json(config: &Config, trials: &[Trial], found: Option<&config::Error>, is_ok: bool) -> Value {
@@ -106,7 +128,7 @@ fn as_json(config: &Config, trials: &[Trial], found: Option<&config::Error>, is_
     });
     json!({
         "ok": is_ok,
-        "agents": config.agents.iter().map(|agent| &agent.name).collect::<Vec<_>>(),
+        "agents": own_agents(config),
         "servers": servers.collect::<Vec<_>>(),
         "mistakes": found.map_or(&[][..], |found| &found.mistakes),
     })

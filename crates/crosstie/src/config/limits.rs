@@ -19,7 +19,7 @@ pub(super) struct LimitsSpec {
     request_body: Option<Size>,
     /// How deep a request's JSON may nest. The default is 64.
     json_depth: Option<NonZeroUsize>,
-    /// The size of one reply from a tool. The default is 16 MiB.
+    /// The size of one reply from a tool or a peer. The default is 16 MiB.
     reply: Option<Size>,
     /// How many delegations deep a task may be. The default is 16.
     delegation_depth: Option<usize>,
@@ -34,7 +34,7 @@ pub struct Limits {
     pub request_body: usize,
     /// How deep a request's JSON may nest.
     pub json_depth: usize,
-    /// The most bytes in one reply from a tool.
+    /// The most bytes in one reply from a tool or a peer.
     pub reply: usize,
     /// How many delegations deep a task may be.
     pub delegation_depth: usize,

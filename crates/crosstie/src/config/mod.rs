@@ -7,6 +7,7 @@ mod error;
 mod fault;
 mod limits;
 mod reader;
+mod references;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use crosstie_agents::agent::{AgentSpec, Names, Resources};
 use crosstie_agents::expr::Environment;
+use crosstie_agents::peer::{PeerSpec, Peers};
 use crosstie_agents::{Place, Problem, mcp};
 use crosstie_engine::{Compiler, Registration};
 use indexmap::IndexMap;
@@ -30,11 +32,12 @@ pub use self::error::{Error, Mistake};
 pub use self::limits::Limits;
 use self::limits::LimitsSpec;
 use self::reader::Reading;
+pub(crate) use self::references::{references, skill_problems};
 pub use self::server::Server;
 use self::server::ServerSpec;
 
 /// The keys at the top of a file. Editors find a JSON file's schema by `$schema`.
-const SECTIONS: [&str; 5] = ["server", "limits", "mcp", "agents", "$schema"];
+const SECTIONS: [&str; 6] = ["server", "limits", "mcp", "peers", "agents", "$schema"];
 
 /// A configuration in which no mistake was found.
 pub struct Config {
@@ -44,7 +47,9 @@ pub struct Config {
     pub limits: Limits,
     /// The MCP servers. None has been started.
     pub mcp: Arc<mcp::Servers>,
-    /// The agents, in the order of the file.
+    /// The peers. None has been contacted.
+    pub peers: Peers,
+    /// The agents in the order of the file, and then those that stand in for the peers.
     pub agents: Vec<Registration>,
     resources: Arc<Resources>,
     file: File,
@@ -77,6 +82,8 @@ impl Config {
             limits: Option<LimitsSpec>,
             /// The MCP servers whose tools the agents can call, by name.
             mcp: Option<IndexMap<String, mcp::ServerSpec>>,
+            /// The A2A agents on other servers that the agents can hand work to, by name.
+            peers: Option<IndexMap<String, PeerSpec>>,
             /// The agents, by name.
             agents: IndexMap<String, AgentSpec>,
             /// Where an editor finds this schema.
@@ -107,12 +114,16 @@ impl Config {
             reply_limit: limits.reply,
             mcp: mcp.clone(),
         });
-        let agents = file.agents(&resources, &reading);
+        let mut agents = file.agents(&resources, &reading);
+        let peers = file.peers(limits.reply, &mut agents, &reading);
         file.document.report(reading.finish())?;
+        // Only now, as the skills of an agent with a mistake in it would seem to be missing.
+        file.document.report(references::skill_problems(&agents))?;
         Ok(Self {
             server,
             limits,
             mcp,
+            peers,
             agents,
             resources,
             file,
@@ -171,7 +182,7 @@ impl File {
                 }
             })
             .collect();
-        for section in ["mcp", "agents"] {
+        for section in ["mcp", "peers", "agents"] {
             if !matches!(root[section], Value::Null | Value::Object(_)) {
                 let message = format!("`{section}` holds names, each with its settings beneath it");
                 problems.push(Problem::new(&top.key(section), message));
@@ -209,6 +220,30 @@ impl File {
         servers.unwrap_or_default()
     }
 
+    /// Adds to `agents` one that stands in for each peer.
+    fn peers(
+        &self,
+        reply_limit: usize,
+        agents: &mut Vec<Registration>,
+        reading: &Reading<'_>,
+    ) -> Peers {
+        let mut peers = Peers::default();
+        for (name, value) in self.entries("peers") {
+            let place = Place::default().key("peers").key(name);
+            if self.document.value["agents"].get(name).is_some() {
+                let problem = Problem::new(&place, format!("an agent is also named `{name}`"));
+                let advice = "agents and peers share one set of names, so rename one of them";
+                reading.note(problem.at_key().suggest(advice));
+            }
+            if let Some(spec) = reading.read::<PeerSpec>(value, &place) {
+                agents.extend(
+                    reading.check(|problems| peers.add(name, &spec, reply_limit, problems)),
+                );
+            }
+        }
+        peers
+    }
+
     fn agents(&self, resources: &Resources, reading: &Reading<'_>) -> Vec<Registration> {
         let names = |section| {
             self.entries(section)
@@ -216,7 +251,7 @@ impl File {
                 .collect::<Vec<_>>()
         };
         let names = Names {
-            agents: &names("agents"),
+            agents: &[names("agents"), names("peers")].concat(),
             servers: &names("mcp"),
         };
         let agents = self.entries("agents").filter_map(|(name, value)| {

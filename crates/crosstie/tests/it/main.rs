@@ -9,6 +9,7 @@ mod harness;
 mod inbox;
 mod mcp;
 mod onboarding;
+mod peers;
 mod protocol;
 mod push;
 mod streams;

@@ -28,6 +28,9 @@ pub const RESULT: &str = "result";
 /// The key, in a message's metadata, of the number of delegations that led to it.
 pub const DEPTH_KEY: &str = "crosstie/depth";
 
+/// The key, in a message's metadata, of the id of the skill that it asks for.
+pub const SKILL_KEY: &str = "skillId";
+
 /// One branch of a running task. A clone is the same branch.
 ///
 /// Each method takes its place in the journal when it is called, not when its future is first
@@ -97,6 +100,12 @@ impl Context {
         self.0.run.origin.depth
     }
 
+    /// Today's agents and peers. A replay may find others, so what is made of them belongs in a
+    /// [`step`](Self::step).
+    pub fn agents(&self) -> &[crate::Registration] {
+        self.0.run.shared.roster.all()
+    }
+
     /// The message that started the task.
     pub fn message(&self) -> &Message {
         &self.0.run.message
@@ -107,7 +116,7 @@ impl Context {
         self.message().parts.clone().into()
     }
 
-    /// The skill that the message asks for, as `skillId` in its metadata.
+    /// The skill that the message asks for, as [`SKILL_KEY`] in its metadata.
     pub fn skill(&self) -> Option<String> {
         #[derive(serde::Deserialize)]
         #[serde(rename_all = "camelCase")]

@@ -1,0 +1,48 @@
+//! The `url` and `headers` of something that a configuration names.
+
+use http::{HeaderName, HeaderValue};
+use indexmap::IndexMap;
+use url::Url;
+
+use crate::{Place, Problem};
+
+/// Every protocol here sets these itself.
+const RESERVED_HEADERS: [&str; 4] = ["accept", "content-length", "content-type", "last-event-id"];
+
+/// Reads the `url` of the entry at `place`.
+pub(crate) fn url(text: &str, example: &str, place: &Place) -> Result<Url, Problem> {
+    let url = Url::parse(text).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| {
+            Problem::new(&place.key("url"), "this is not an HTTP address")
+                .suggest(format!("write one such as {example}"))
+        })
+}
+
+/// Reads the `headers` of the entry at `place`. The `protocol` keeps the `reserved` ones.
+pub(crate) fn headers<T: FromIterator<(HeaderName, HeaderValue)>>(
+    headers: &IndexMap<String, String>,
+    protocol: &str,
+    reserved: &[&str],
+    place: &Place,
+) -> Result<T, Problem> {
+    let headers = headers.iter().map(|(name, value)| {
+        let place = &place.key("headers").key(name);
+        let name = HeaderName::try_from(name)
+            .map_err(|_| Problem::new(place, "this is not the name of a header").at_key())?;
+        if RESERVED_HEADERS.contains(&name.as_str()) || reserved.contains(&name.as_str()) {
+            let problem = Problem::new(place, format!("{protocol} sets this header itself"));
+            return Err(problem.suggest("remove it").at_key());
+        }
+        let mut value = HeaderValue::try_from(value.trim())
+            .map_err(|_| Problem::new(place, "a header cannot hold a control character"))?;
+        value.set_sensitive(true);
+        Ok((name, value))
+    });
+    headers.collect()
+}
+
+/// Without password or query, where people put keys.
+pub(crate) fn for_log(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}

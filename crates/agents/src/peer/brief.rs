@@ -1,0 +1,179 @@
+//! The first message to a peer. It is the one call that passes the gate.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use crosstie_a2a::client::{Client, Error, Follower};
+use crosstie_a2a::{Json, Message, Part, Payload, Role, SendMessageResponse};
+use crosstie_engine::{
+    Call, CallError, Callee, Content, Context, DEPTH_KEY, Failure, Rules, SKILL_KEY,
+};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use super::link::Link;
+
+/// Tells a [`Receipt`] from the other results of the call: a direct answer, or a settlement.
+const RECEIPT_TYPE: &str = "application/vnd.crosstie.receipt+json";
+
+/// For how long the id of a task that is no longer wanted is awaited, in order to cancel it.
+const LATE_RECEIPT: Duration = Duration::from_secs(5 * 60);
+
+/// The ids of the peer's task.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Receipt {
+    pub(super) task_id: String,
+    pub(super) context_id: String,
+}
+
+impl Receipt {
+    pub(super) fn within(result: &Content) -> Option<Self> {
+        match &result.parts[..] {
+            [part] if part.media_type == RECEIPT_TYPE => part.as_data()?.parse().ok(),
+            _ => None,
+        }
+    }
+}
+
+pub(super) struct Brief {
+    pub(super) link: Arc<Link>,
+    pub(super) rules: Arc<Rules>,
+    /// The stream that the message opened, to go on reading.
+    pub(super) follower: Mutex<Option<Follower>>,
+}
+
+#[async_trait]
+impl Callee for Brief {
+    async fn prepare(&self, _: &Value) -> Result<Arc<Rules>, Failure> {
+        match self.link.client().await {
+            Ok(_) => Ok(Arc::clone(&self.rules)),
+            Err(trouble) => Err(Failure::transient(trouble.for_caller)),
+        }
+    }
+
+    async fn call(&self, call: Call) -> Result<Content, CallError> {
+        let client = self.link.client().await;
+        let client = client.map_err(|trouble| CallError::NotSent(trouble.for_caller))?;
+        let sending = Sending::start(client, message(&call.task, call.idempotency_key));
+        let mut follower = sending
+            .finish()
+            .await
+            .map_err(|error| self.failed(&error))?;
+        let remote = follower.task();
+        if remote.id.is_empty() {
+            return match follower.settle(|_| {}).await {
+                Ok(SendMessageResponse::Message(answer)) => Ok(answer.parts.into()),
+                _ => Err(self.failed(&Error::Invalid("it names no task".into()))),
+            };
+        }
+        let receipt = Json::from(json!(Receipt {
+            task_id: remote.id.clone(),
+            context_id: remote.context_id.clone(),
+        }));
+        call.task.leave_note(Some(receipt.clone()));
+        *self.follower.lock() = Some(follower);
+        Ok(Content::from(Part {
+            media_type: RECEIPT_TYPE.into(),
+            ..Part::data(receipt)
+        }))
+    }
+}
+
+impl Brief {
+    fn failed(&self, error: &Error) -> CallError {
+        let reason = self.link.report(error);
+        match error {
+            Error::NotSent(_) => CallError::NotSent(reason),
+            // Behind a reply that cannot be read there may well be a task.
+            Error::Lost(_) | Error::Invalid(_) => CallError::Lost(reason),
+            _ => CallError::Definite(reason),
+        }
+    }
+}
+
+/// Only the payload: nothing of the caller, its conversation or its metadata.
+fn message(task: &Context, message_id: String) -> Message {
+    let mut metadata = json!({ DEPTH_KEY: task.depth() });
+    if let Some(skill) = task.skill() {
+        metadata[SKILL_KEY] = skill.into();
+    }
+    Message {
+        message_id,
+        role: Role::User,
+        parts: task.input().parts,
+        metadata: Some(metadata.into()),
+        ..Message::default()
+    }
+}
+
+/// The message as rules and people see it: shaped like any content, without the bytes of files.
+pub(super) fn arguments(task: &Context) -> Result<Value, Failure> {
+    let input = task.input();
+    let data = input.parts.iter().filter_map(Part::as_data);
+    let mut data: Vec<Value> = (data.map(Json::parse).collect::<Result<_, _>>())
+        .map_err(|error| Failure::permanent(format!("the data cannot be sent: {error}")))?;
+    let more_data = data.split_off(data.len().min(1));
+    let files: Vec<_> = input.files().map(file).collect();
+    let mut arguments = json!({"text": input.text(), "data": data.pop(), "files": files});
+    if !more_data.is_empty() {
+        arguments["more_data"] = more_data.into();
+    }
+    if let Some(skill) = task.skill() {
+        arguments["skill"] = skill.into();
+    }
+    Ok(arguments)
+}
+
+fn file(part: &Part) -> Value {
+    let mut file = json!({"filename": part.filename, "media_type": part.media_type});
+    match &part.payload {
+        Payload::Raw(bytes) => file["size"] = bytes.len().into(),
+        Payload::Url(url) => file["url"] = url.as_str().into(),
+        Payload::Text(_) | Payload::Data(_) => {}
+    }
+    file
+}
+
+/// A message on its way. If it is dropped, the task that the peer then names is canceled.
+struct Sending {
+    client: Client,
+    reply: Option<JoinHandle<Result<Follower, Error>>>,
+}
+
+impl Sending {
+    fn start(client: Client, message: Message) -> Self {
+        let sender = client.clone();
+        let reply = Some(tokio::spawn(async move { sender.start(message).await }));
+        Self { client, reply }
+    }
+
+    async fn finish(mut self) -> Result<Follower, Error> {
+        let reply = futures::future::OptionFuture::from(self.reply.as_mut()).await;
+        self.reply = None;
+        let reply = reply.and_then(Result::ok);
+        reply.unwrap_or_else(|| Err(Error::Lost("the request was cut short".into())))
+    }
+}
+
+impl Drop for Sending {
+    fn drop(&mut self) {
+        let (Some(mut reply), Ok(runtime)) =
+            (self.reply.take(), tokio::runtime::Handle::try_current())
+        else {
+            return;
+        };
+        let client = self.client.clone();
+        runtime.spawn(async move {
+            if let Ok(Ok(Ok(follower))) = tokio::time::timeout(LATE_RECEIPT, &mut reply).await
+                && !follower.task().id.is_empty()
+            {
+                // Our task has already said that the outcome of this call is unknown.
+                drop(client.cancel(&follower.task().id).await);
+            }
+            reply.abort();
+        });
+    }
+}

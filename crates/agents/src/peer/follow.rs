@@ -1,0 +1,231 @@
+//! Following a peer's task up to its next question or its end, whoever is restarted meanwhile.
+
+use std::time::Duration;
+
+use crosstie_a2a::client::{Client, Error, Follower};
+use crosstie_a2a::{
+    Json, Message, Part, SendMessageResponse, StreamResponse, Task, TaskState, TaskStatus,
+};
+use crosstie_engine::{Content, Context, Failure};
+use serde_json::Value;
+
+use super::link::Link;
+use super::question::{Answer, Question};
+use super::trouble;
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+/// How often a peer may refuse an answer that it still waits for.
+const MOST_REFUSALS: u32 = 3;
+
+pub(super) struct Following<'a> {
+    link: &'a Link,
+    remote_id: &'a str,
+    task: Context,
+    /// Until the peer is seen to have left the question.
+    answer: Option<Answer>,
+    is_answer_taken: bool,
+    refusals: u32,
+    /// The attempts to reach the peer that have failed since it was last heard.
+    failures: u32,
+    /// What our caller was last told, so that a reconnection does not repeat it.
+    shown: Option<(TaskState, Content)>,
+    /// Whether the follower has seen the whole task, and so has every artifact.
+    has_snapshot: bool,
+}
+
+/// Why an attempt to follow the task came to nothing.
+enum Setback {
+    Passing(String),
+    Lasting(String),
+}
+
+impl<'a> Following<'a> {
+    pub(super) fn new(
+        link: &'a Link,
+        remote_id: &'a str,
+        task: Context,
+        answer: Option<Answer>,
+    ) -> Self {
+        Self {
+            link,
+            remote_id,
+            task,
+            answer,
+            is_answer_taken: false,
+            refusals: 0,
+            failures: 0,
+            shown: None,
+            has_snapshot: false,
+        }
+    }
+
+    /// Gives the task's result, or a [`Question`]. `opened` is the stream of the first message.
+    pub(super) async fn run(mut self, mut opened: Option<Follower>) -> Result<Content, Failure> {
+        loop {
+            match self.attempt(opened.take()).await {
+                Ok(SendMessageResponse::Task(remote)) if !remote.status.state.is_terminal() => {
+                    return Ok(Question(remote.status).into_result());
+                }
+                Ok(end) => {
+                    self.task.leave_note(None);
+                    return result(&self.link.name, end);
+                }
+                Err(Setback::Lasting(reason)) => return Err(Failure::transient(reason)),
+                Err(Setback::Passing(reason)) => {
+                    if self.failures == 0 {
+                        self.task.status(format!("Trying again: {reason}"));
+                    }
+                    tokio::time::sleep(trouble::pause(self.failures, LONGEST_PAUSE)).await;
+                    self.failures = self.failures.saturating_add(1);
+                }
+            }
+        }
+    }
+
+    async fn attempt(&mut self, opened: Option<Follower>) -> Result<SendMessageResponse, Setback> {
+        let client = self.link.client().await;
+        let client = client.map_err(|trouble| Setback::Passing(trouble.for_caller))?;
+        // Nothing came before the first message, so its stream misses nothing.
+        self.has_snapshot = opened.is_some();
+        let mut follower = match opened {
+            Some(follower) => follower,
+            None => self.join(&client).await?,
+        };
+        loop {
+            let settled = follower.settle(|event| self.observe(event)).await;
+            let remote = match settled.map_err(|error| self.setback(&error))? {
+                SendMessageResponse::Task(remote) => remote,
+                direct => return Ok(direct),
+            };
+            match remote.status.state {
+                TaskState::AuthRequired => {}
+                TaskState::InputRequired if self.answer.is_some() => {}
+                TaskState::Completed if !self.has_snapshot => {
+                    follower = self.attach(&client).await?;
+                }
+                _ => return Ok(SendMessageResponse::Task(remote)),
+            }
+        }
+    }
+
+    /// Sends the answer if the peer still waits for it, and else only attaches.
+    async fn join(&mut self, client: &Client) -> Result<Follower, Setback> {
+        if self.answer.is_some() && !self.is_answer_taken {
+            // An earlier attempt may have got through, before a crash or a lost reply.
+            let remote = client.get(self.remote_id, Some(1)).await;
+            let remote = remote.map_err(|error| self.setback(&error))?;
+            if let Some(answer) = self.answer.as_mut().filter(|it| it.is_awaited_by(&remote)) {
+                // The peer may have put it again since, with another time.
+                answer.question = Question(remote.status);
+                let message = answer.message.clone();
+                return self.send(client, message).await;
+            }
+        }
+        self.attach(client).await
+    }
+
+    async fn send(&mut self, client: &Client, message: Message) -> Result<Follower, Setback> {
+        let sent = client.start(message).await;
+        self.is_answer_taken = sent.is_ok();
+        // Even after a refusal the task is read again: it may just have moved on.
+        sent.map_err(|error| {
+            self.refusals += u32::from(!error.is_transient());
+            match self.refusals {
+                MOST_REFUSALS.. => Setback::Lasting(self.link.report(&error)),
+                _ => Setback::Passing(self.link.report(&error)),
+            }
+        })
+    }
+
+    async fn attach(&self, client: &Client) -> Result<Follower, Setback> {
+        let attached = client.attach(self.remote_id).await;
+        attached.map_err(|error| self.setback(&error))
+    }
+
+    fn setback(&self, error: &Error) -> Setback {
+        match trouble::may_pass(error) {
+            true => Setback::Passing(self.link.report(error)),
+            false => Setback::Lasting(self.link.report(error)),
+        }
+    }
+
+    fn observe(&mut self, event: &StreamResponse) {
+        self.failures = 0;
+        match event {
+            StreamResponse::Task(remote) => {
+                self.has_snapshot = true;
+                self.take_status(&remote.status);
+            }
+            StreamResponse::StatusUpdate(update) => {
+                // Without a time, only its coming as an update tells that a question is put again.
+                if update.status.timestamp.is_none() {
+                    self.answer = None;
+                }
+                self.take_status(&update.status);
+                if let Some(progress) = progress_beside_a_wait(update.metadata.as_ref()) {
+                    self.task.status(progress);
+                }
+            }
+            StreamResponse::ArtifactUpdate(_) | StreamResponse::Message(_) => {}
+        }
+    }
+
+    fn take_status(&mut self, status: &TaskStatus) {
+        self.answer.take_if(|it| !it.question.lingers_in(status));
+        let parts = status.message.as_ref().map(|it| it.parts.clone());
+        let (state, content) = (status.state, Content::from(parts.unwrap_or_default()));
+        let before = self.shown.replace((state, content.clone()));
+        if before == self.shown {
+            return;
+        }
+        if state == TaskState::AuthRequired {
+            let label = format!("Peer {} waits for authorization.", self.link.name);
+            let parts = [vec![Part::text(label)], content.parts].concat();
+            return self.task.await_authorization(Some(parts.into()));
+        }
+        if before.is_some_and(|(state, _)| state == TaskState::AuthRequired) {
+            self.task.await_authorization(None);
+        }
+        let text = content.text();
+        if !state.is_settled() && !text.is_empty() {
+            self.task.status(text);
+        }
+    }
+}
+
+/// A Crosstie server tells this way of a branch that works while another waits.
+fn progress_beside_a_wait(metadata: Option<&Json>) -> Option<String> {
+    let metadata: Value = metadata?.parse().ok()?;
+    metadata["progress"].as_str().map(String::from)
+}
+
+fn result(peer: &str, end: SendMessageResponse) -> Result<Content, Failure> {
+    let Task {
+        status, artifacts, ..
+    } = match end {
+        SendMessageResponse::Message(answer) => return Ok(answer.parts.into()),
+        SendMessageResponse::Task(remote) => remote,
+    };
+    let said = Content::from(status.message.map(|it| it.parts).unwrap_or_default());
+    let reason = || match (said.text(), said.data()) {
+        (text, _) if !text.trim().is_empty() => text,
+        (_, Some(data)) => data.to_string(),
+        _ => "it gave no reason".into(),
+    };
+    match status.state {
+        // Many agents put their answer in the last status, and make no artifact.
+        TaskState::Completed if artifacts.is_empty() => Ok(said),
+        // A task that is read again does not show where its chunks met, so all are taken as chunks.
+        TaskState::Completed => {
+            let parts = artifacts.iter().map(|it| Content::from_chunks(&it.parts));
+            Ok(parts.flat_map(|it| it.parts).collect::<Vec<_>>().into())
+        }
+        TaskState::Rejected => Err(Failure::rejected(reason())),
+        TaskState::Canceled => Err(Failure::permanent(format!(
+            "the task was canceled at peer {peer}: {}",
+            reason()
+        ))),
+        _ => Err(Failure::transient(reason())),
+    }
+}

@@ -1,0 +1,171 @@
+//! The way to one peer: its card, a client for it, and its health.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use crosstie_a2a::client::{self, Client, Error, Options};
+use crosstie_a2a::{AgentCard, Timestamp};
+use crosstie_engine::{Health, Remote, Sighting};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+use url::Url;
+
+use super::PeerSpec;
+use super::trouble::{self, Trouble};
+use crate::{Place, Problem, address};
+
+/// How often the card of a healthy peer is read.
+const REFRESH: Duration = Duration::from_secs(30);
+
+/// For how long a peer may be away before the callers of its tasks are told.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) struct Link {
+    pub(super) name: String,
+    url: Url,
+    description: Option<String>,
+    options: Options,
+    known: Mutex<Known>,
+    /// Held during a look, so that those who ask meanwhile share it. It has the last one's end.
+    last_look: tokio::sync::Mutex<Option<(Instant, Result<Contact, Trouble>)>>,
+    /// Rung when a call fails, so that the health does not lag behind what tasks have seen.
+    doubt: Notify,
+}
+
+#[derive(Default)]
+struct Known {
+    contact: Option<Contact>,
+    health: Health,
+    checked_at: Option<Timestamp>,
+}
+
+/// A card, and the client that was made from it.
+#[derive(Clone)]
+pub(super) struct Contact {
+    pub(super) card: Arc<AgentCard>,
+    client: Client,
+}
+
+impl Link {
+    pub(super) fn new(
+        name: &str,
+        spec: &PeerSpec,
+        reply_limit: usize,
+        place: &Place,
+    ) -> Result<Self, Problem> {
+        Ok(Self {
+            name: name.to_owned(),
+            url: address::url(&spec.url, "https://example.com/agents/billing", place)?,
+            description: spec.description.clone(),
+            options: Options {
+                headers: address::headers(&spec.headers, "A2A", &["a2a-version"], place)?,
+                max_reply_bytes: reply_limit,
+                patience: PATIENCE,
+                ..Options::default()
+            },
+            known: Mutex::default(),
+            last_look: tokio::sync::Mutex::default(),
+            doubt: Notify::new(),
+        })
+    }
+
+    /// The client for the last known card. Only a peer that has never shown one is contacted.
+    pub(super) async fn client(&self) -> Result<Client, Trouble> {
+        let known = self.known.lock().contact.clone();
+        match known {
+            Some(contact) => Ok(contact.client),
+            None => Ok(self.discover().await?.client),
+        }
+    }
+
+    /// Reads the card, and notes what came of it.
+    pub(super) async fn discover(&self) -> Result<Contact, Trouble> {
+        let asked_at = Instant::now();
+        let mut last_look = self.last_look.lock().await;
+        if let Some((_, found)) = last_look.as_ref().filter(|(ended, _)| *ended > asked_at) {
+            return found.clone();
+        }
+        let found = self.read_card().await;
+        let found = found.map_err(|error| Trouble::new(&self.name, &self.url, &error));
+        self.note(&found);
+        *last_look = Some((Instant::now(), found.clone()));
+        found
+    }
+
+    async fn read_card(&self) -> Result<Contact, Error> {
+        let mut card = client::find_card(&self.url, &self.options).await?;
+        if let Some(description) = &self.description {
+            card.description.clone_from(description);
+        }
+        let known = self.known.lock().contact.clone();
+        match known.filter(|known| *known.card == card) {
+            // Its connections are kept.
+            Some(known) => Ok(known),
+            None => Ok(Contact {
+                client: Client::from_card(&card, &self.url, &self.options)?,
+                card: Arc::new(card),
+            }),
+        }
+    }
+
+    fn note(&self, found: &Result<Contact, Trouble>) {
+        let mut known = self.known.lock();
+        known.checked_at = Some(Timestamp::now());
+        match found {
+            Ok(contact) => {
+                if matches!(known.health, Health::Down(_)) {
+                    tracing::info!("peer {} is up", self.name);
+                }
+                known.contact = Some(contact.clone());
+                known.health = Health::Up;
+            }
+            Err(trouble) => {
+                let health = Health::Down(trouble.for_caller.clone());
+                if known.health != health {
+                    tracing::warn!("peer {} is down: {}", self.name, trouble.for_operator);
+                }
+                known.health = health;
+            }
+        }
+    }
+
+    /// Logs a failed call with the peer's address, and gives the words for the task's caller.
+    pub(super) fn report(&self, error: &Error) -> String {
+        let trouble = Trouble::new(&self.name, &self.url, error);
+        tracing::warn!("peer {}: {}", self.name, trouble.for_operator);
+        self.doubt.notify_one();
+        trouble.for_caller
+    }
+
+    pub(super) async fn keep_fresh(&self) {
+        let mut failures = 0;
+        loop {
+            let is_up = self.discover().await.is_ok();
+            failures = if is_up { 0 } else { failures + 1 };
+            sleep(trouble::pause(failures, REFRESH)).await;
+            if is_up {
+                drop(timeout(REFRESH, self.doubt.notified()).await);
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Remote for Link {
+    fn sighting(&self) -> Sighting {
+        let known = self.known.lock();
+        Sighting {
+            card: known.contact.as_ref().map(|it| Arc::clone(&it.card)),
+            health: known.health.clone(),
+            checked_at: known.checked_at,
+        }
+    }
+
+    async fn look(&self) -> Sighting {
+        // The sighting has the outcome.
+        drop(self.discover().await);
+        self.sighting()
+    }
+}

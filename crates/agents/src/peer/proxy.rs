@@ -1,0 +1,86 @@
+//! The agent that stands in for a peer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use crosstie_a2a::client::Error;
+use crosstie_a2a::{Json, Message, Role};
+use crosstie_engine::{Agent, Content, Context, Failure, Remote, Rules, Undelivered};
+use parking_lot::Mutex;
+
+use super::brief::{self, Brief, Receipt};
+use super::follow::Following;
+use super::link::Link;
+use super::question::{Answer, Question};
+use super::trouble;
+
+pub(super) struct Proxy {
+    pub(super) link: Arc<Link>,
+    pub(super) rules: Arc<Rules>,
+}
+
+#[async_trait]
+impl Agent for Proxy {
+    async fn run(&self, task: Context) -> Result<Content, Failure> {
+        let brief = Arc::new(Brief {
+            link: Arc::clone(&self.link),
+            rules: Arc::clone(&self.rules),
+            follower: Mutex::default(),
+        });
+        let arguments = brief::arguments(&task)?;
+        // A peer may do all its work before it replies, so only the step's `timeout` limits this.
+        let sent = task.call(&self.link.name, brief.clone(), arguments, Duration::MAX);
+        let sent = sent.await?;
+        let Some(receipt) = Receipt::within(&sent) else {
+            return Ok(sent);
+        };
+
+        let mut follower = brief.follower.lock().take();
+        let (mut answer, mut answers) = (None, 0);
+        loop {
+            let step = match answer {
+                None => "follow the peer's task",
+                Some(_) => "send the answer, and follow on",
+            };
+            let (opened, given) = (follower.take(), answer.take());
+            let result = task.watch(step, |task| {
+                Following::new(&self.link, &receipt.task_id, task, given).run(opened)
+            });
+            let result = result.await?;
+            let Some(question) = Question::within(&result) else {
+                return Ok(result);
+            };
+            let parts = task.ask(question.content(&self.link.name)).await?.parts;
+            answers += 1;
+            let message = Message {
+                message_id: format!("{}-answer-{answers}", task.id()),
+                task_id: receipt.task_id.clone(),
+                context_id: receipt.context_id.clone(),
+                role: Role::User,
+                parts,
+                ..Message::default()
+            };
+            answer = Some(Answer { question, message });
+        }
+    }
+
+    async fn abandoned(&self, note: &Json) -> Result<(), Undelivered> {
+        let about = |why: &dyn std::fmt::Display| format!("the peer's task is not canceled: {why}");
+        let receipt: Receipt = (note.parse()).map_err(|why| Undelivered::ForGood(about(&why)))?;
+        let client = self.link.client().await;
+        let client = client.map_err(|trouble| Undelivered::ForNow(about(&trouble.for_caller)))?;
+        match client.cancel(&receipt.task_id).await {
+            Ok(_) => Ok(()),
+            Err(error) if trouble::may_pass(&error) => {
+                Err(Undelivered::ForNow(about(&self.link.report(&error))))
+            }
+            Err(Error::Refused(error)) => Err(Undelivered::ForGood(about(&error))),
+            Err(error) => Err(Undelivered::ForGood(about(&self.link.report(&error)))),
+        }
+    }
+
+    fn remote(&self) -> Option<&dyn Remote> {
+        Some(&*self.link)
+    }
+}

@@ -1,0 +1,30 @@
+//! An entry of a configuration's `peers` section.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::expr::Source;
+use crate::rules::{ApprovalSpec, EffectSpec, not_blank};
+
+/// An A2A agent on another server.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Peer")]
+pub struct PeerSpec {
+    /// Its base address, or the address of its card.
+    pub url: String,
+    /// What it does, in place of the description on its card.
+    pub description: Option<String>,
+    /// Headers for every request to the origin of `url`.
+    #[serde(default)]
+    pub headers: IndexMap<String, String>,
+    /// What handing it work does. The default is `write`.
+    pub effect: Option<EffectSpec>,
+    /// Refuses the delegations for which this holds. It sees `args`, `caller` and `task`.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub deny: Option<Source>,
+    /// Whether a person approves each delegation.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub approval: Option<ApprovalSpec>,
+}
