@@ -43,5 +43,7 @@ pub(crate) enum Report {
         content: Content,
         /// Whether it may have made a call that must not be repeated.
         wrote: bool,
+        /// Whether it failed in a way that must not be tried again, such as by a denial.
+        is_permanent: bool,
     },
 }

@@ -7,7 +7,7 @@ use crate::event::Event;
 use crate::journal::{Intent, Outcome, Path, Record};
 use crate::signal::Signal;
 use crate::store::MessageKey;
-use crate::{FailureKind, Ruling, RulingError};
+use crate::{Failure, FailureKind, Ruling, RulingError};
 
 impl Machine {
     /// Takes a further message from the caller.
@@ -67,7 +67,7 @@ impl Machine {
 
     /// Cancels the task, unless it has ended.
     pub(crate) fn cancel(&mut self, reason: &str, now: Timestamp) {
-        self.end(TaskState::Canceled, Some(reason.into()), now);
+        self.end(TaskState::Canceled, Some(Failure::permanent(reason)), now);
     }
 
     /// Takes a person's ruling on the item at `path`.

@@ -22,7 +22,7 @@ impl Machine {
                         messages.extend([question.clone(), answer.clone()]);
                     }
                 }
-                Event::Artifact { .. } => {}
+                Event::Artifact { .. } | Event::Replied => {}
             }
         }
         for message in &mut messages {

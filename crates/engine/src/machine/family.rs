@@ -95,12 +95,15 @@ impl Machine {
                 state,
                 content,
                 wrote,
+                is_permanent,
             } => {
                 let reason = || format!("agent {agent} ended as {state}: {}", content.text());
                 let outcome = match state {
                     TaskState::Completed => Outcome::Done(content),
                     TaskState::Canceled if is_stopped => Outcome::Failed(Failure::stopped()),
-                    TaskState::Failed if !wrote => Outcome::Failed(Failure::transient(reason())),
+                    TaskState::Failed if !wrote && !is_permanent => {
+                        Outcome::Failed(Failure::transient(reason()))
+                    }
                     _ => Outcome::Failed(Failure::permanent(reason())),
                 };
                 self.close(&path, outcome, wrote, now);

@@ -125,19 +125,20 @@ impl Machine {
                 } else {
                     failure.reason
                 };
-                self.end(state, Some(reason), now);
+                self.end(state, Some(Failure { reason, ..failure }), now);
             }
         }
     }
 
     /// Gives the task its one permanent outcome, and calls off whatever it still waits for.
-    pub(super) fn end(&mut self, state: TaskState, reason: Option<String>, now: Timestamp) {
+    pub(super) fn end(&mut self, state: TaskState, failure: Option<Failure>, now: Timestamp) {
         if self.is_terminal() {
             return;
         }
         let unknown =
             |callee: &str| format!("Whether the call to {callee} took effect is unknown.");
-        let mut lines: Vec<_> = reason.into_iter().collect();
+        let is_permanent = (failure.as_ref()).is_some_and(|it| it.kind == FailureKind::Permanent);
+        let mut lines: Vec<_> = failure.into_iter().map(|it| it.reason).collect();
         lines.extend(self.journal.unreported_writes().map(unknown));
         for (path, intent) in self.journal.open_from(&Path::default()) {
             if matches!(intent, Intent::Item { .. }) {
@@ -183,6 +184,7 @@ impl Machine {
                 state,
                 content,
                 wrote,
+                is_permanent,
             });
         }
         self.shown = None;

@@ -67,6 +67,7 @@ fn any_move() -> impl Strategy<Value = Move> {
         any::<u32>().prop_map(move |id| Report::Waiting(Some(wait(TaskState::AuthRequired, id)))),
         Just(Report::Waiting(None)),
         any::<bool>().prop_map(|wrote| Report::Ended {
+            is_permanent: false,
             state: TaskState::Failed,
             content: "no".into(),
             wrote
