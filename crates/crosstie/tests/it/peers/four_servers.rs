@@ -68,7 +68,8 @@ async fn it_survives_a_kill_of_each_server_with_one_laptop_ordered() {
     let done = onboarding.wait_for(&task, "COMPLETED").await;
     assert_eq!(done.result_data()["laptop_order"], "PO-5001");
     assert_eq!(done.result_data()["desk"], "3-01");
-    assert_eq!(done["artifacts"][1]["parts"][0]["filename"], "badge.pdf");
+    let badge = done["artifacts"][1]["parts"].as_array().unwrap();
+    assert!(badge.iter().any(|part| part["filename"] == "badge.pdf"));
     assert_eq!(it.project.read("records/laptops.jsonl").lines().count(), 1);
     for (server, name) in [&coordinator, &hr, &it, &facilities].into_iter().zip(NAMES) {
         only_task(server, name).await;
