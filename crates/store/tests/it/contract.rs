@@ -245,7 +245,7 @@ async fn every_list_is_what_a_scan_would_give() {
         let mut first = new_task();
         first.head.owner = ["ana", "bo"][n % 2].into();
         first.head.agent = ["echo", "pay"][n / 2 % 2].into();
-        first.head.context_id = if n % 5 == 0 {
+        first.head.context_id = if n.is_multiple_of(5) {
             context.clone()
         } else {
             first.head.id.new_context()
