@@ -11,11 +11,13 @@ use crosstie_a2a::{
     CancelTaskRequest, Error, ErrorKind, GetTaskRequest, ListTaskPushNotificationConfigsRequest,
     ListTaskPushNotificationConfigsResponse, ListTasksRequest, ListTasksResponse,
     SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
-    TaskPushNotificationConfig, TaskPushNotificationConfigRequest, VERSION, VERSION_HEADER,
+    TaskPushNotificationConfig, TaskPushNotificationConfigRequest, Version,
 };
 use crosstie_engine::{Caller, Subscription, View};
 use serde::Serialize;
 
+use crate::card::Card;
+use crate::negotiation::{Active, check_version};
 use crate::reply::Refusal;
 use crate::routes::App;
 use crate::sse;
@@ -72,9 +74,9 @@ impl<'a> Visitor<'a> {
 
     /// Finds the agent that is called.
     pub(crate) fn calling(&'a self, agent: &'a str) -> Result<Call<'a>, Refusal> {
-        self.app.card(agent)?;
         Ok(Call {
             visitor: self,
+            card: self.app.card(agent)?,
             agent,
         })
     }
@@ -84,6 +86,7 @@ impl<'a> Visitor<'a> {
 pub(crate) struct Call<'a> {
     visitor: &'a Visitor<'a>,
     agent: &'a str,
+    card: &'a Card,
 }
 
 impl Call<'_> {
@@ -93,11 +96,33 @@ impl Call<'_> {
         operation: Result<Operation, Error>,
         write: impl FnOnce(Result<Outcome, Error>) -> Response,
     ) -> Response {
+        self.answer_in(Version::V1_0, operation, write).await
+    }
+
+    /// The same, for a request whose method belongs to `version`.
+    pub(crate) async fn answer_in(
+        &self,
+        version: Version,
+        operation: Result<Operation, Error>,
+        write: impl FnOnce(Result<Outcome, Error>) -> Response,
+    ) -> Response {
+        let Visitor { head, .. } = self.visitor;
         // The version comes first, because it explains why a request could not be read.
-        write(match check_version(&self.visitor.head).and(operation) {
-            Ok(operation) => self.perform(operation).await,
-            Err(error) => Err(error),
-        })
+        let agreed = check_version(head, version, &Version::ALL)
+            .and(operation)
+            .and_then(|it| Ok((it, Active::find(&head.headers, &self.card.extensions)?)));
+        let (mut operation, extensions) = match agreed {
+            Ok(agreed) => agreed,
+            Err(error) => return write(Err(error)),
+        };
+        if let Operation::Send(request) | Operation::Stream(request) = &mut operation
+            && let Some(message) = &mut request.message
+        {
+            extensions.note_in(message);
+        }
+        let mut response = write(self.perform(operation).await);
+        extensions.echo(&head.headers, response.headers_mut());
+        response
     }
 
     async fn perform(&self, operation: Operation) -> Result<Outcome, Error> {
@@ -138,19 +163,4 @@ impl Call<'_> {
         };
         Ok(Outcome::Reply(reply))
     }
-}
-
-/// Methods and paths tell the versions apart, so a request without a version is taken at its word.
-fn check_version(head: &Parts) -> Result<(), Error> {
-    let version = match head.headers.get(VERSION_HEADER) {
-        Some(header) => String::from_utf8_lossy(header.as_bytes()),
-        None => url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
-            .find_map(|(name, value)| name.eq_ignore_ascii_case(VERSION_HEADER).then_some(value))
-            .unwrap_or_default(),
-    };
-    if version.is_empty() || version.split('.').take(2).eq(VERSION.split('.')) {
-        return Ok(());
-    }
-    let message = format!("this agent speaks A2A {VERSION}, not {version:.20}");
-    Err(Error::new(ErrorKind::VersionNotSupported, message))
 }

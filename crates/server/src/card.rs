@@ -1,53 +1,107 @@
 //! Agent cards: what an agent says of itself, and what the server really offers.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use axum::body::Bytes;
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use crosstie_a2a::{AgentCapabilities, AgentCard};
+use crosstie_a2a::{AgentCapabilities, AgentCard, AgentExtension, AgentInterface, Version, v0_3};
 use crosstie_engine::Registration;
+use httpdate::HttpDate;
+use sha2::{Digest, Sha256};
 
 use crate::reply::{JSON, Refusal};
 use crate::routes::App;
 use crate::{Options, interfaces};
 
+const CACHE_CONTROL: &str = "max-age=300";
+
 /// A card, ready to send.
-pub(crate) struct Card(Bytes);
+pub(crate) struct Card {
+    json: Bytes,
+    etag: String,
+    /// When the server started, which is when a card can change.
+    modified: HttpDate,
+    pub(crate) extensions: Vec<AgentExtension>,
+}
 
 impl Card {
     pub(crate) fn new(agent: &Registration, options: &Options) -> Self {
+        let mut interfaces = interfaces::of(&agent.name, &options.public_url);
+        if Version::ALL.contains(&Version::V0_3) {
+            let json_rpc = interfaces
+                .iter()
+                .find(|it| it.protocol_binding == "JSONRPC");
+            interfaces.extend(json_rpc.cloned().map(|interface| AgentInterface {
+                protocol_version: Version::V0_3.to_string(),
+                ..interface
+            }));
+        }
         let card = AgentCard {
-            supported_interfaces: interfaces::of(&agent.name, &options.public_url),
+            supported_interfaces: interfaces,
             capabilities: AgentCapabilities {
                 streaming: Some(true),
                 push_notifications: Some(true),
-                ..AgentCapabilities::default()
+                ..agent.card.capabilities.clone()
             },
             ..agent.card.clone()
         };
-        Self(
-            serde_json::to_vec(&card)
-                .expect("a card has only string keys")
-                .into(),
-        )
+        let json = v0_3::card::for_both_versions(&card).to_string();
+        Self {
+            etag: format!("\"{}\"", hex::encode(&Sha256::digest(&json)[..16])),
+            json: json.into(),
+            modified: SystemTime::now().into(),
+            extensions: card.capabilities.extensions,
+        }
     }
 
-    fn response(&self) -> Response {
-        ([(header::CONTENT_TYPE, JSON)], self.0.clone()).into_response()
+    fn response(&self, request: &HeaderMap) -> Response {
+        let caching = [
+            (header::CACHE_CONTROL, CACHE_CONTROL),
+            (header::ETAG, &self.etag),
+            (header::LAST_MODIFIED, &self.modified.to_string()),
+        ];
+        if self.is_known_to(request) {
+            return (StatusCode::NOT_MODIFIED, caching).into_response();
+        }
+        (caching, [(header::CONTENT_TYPE, JSON)], self.json.clone()).into_response()
+    }
+
+    /// By the rules of RFC 9110, section 13.1: tags compare weakly, and outrank the date.
+    fn is_known_to(&self, request: &HeaderMap) -> bool {
+        let values = |name| {
+            request
+                .get_all(name)
+                .iter()
+                .filter_map(|it| it.to_str().ok())
+        };
+        if request.contains_key(header::IF_NONE_MATCH) {
+            let tags = values(header::IF_NONE_MATCH).flat_map(|list| list.split(','));
+            let mut tags = tags.map(|tag| tag.trim().trim_start_matches("W/"));
+            return tags.any(|tag| tag == "*" || tag == self.etag);
+        }
+        values(header::IF_MODIFIED_SINCE).any(|date| {
+            date.parse()
+                .is_ok_and(|date: HttpDate| date >= self.modified)
+        })
     }
 }
 
 pub(crate) async fn of_agent(
     State(app): State<Arc<App>>,
     Path(agent): Path<String>,
+    headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    app.card(&agent).map(Card::response)
+    Ok(app.card(&agent)?.response(&headers))
 }
 
-pub(crate) async fn of_first(State(app): State<Arc<App>>) -> Result<Response, Refusal> {
+pub(crate) async fn of_first(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
     let none = || Refusal::new(StatusCode::NOT_FOUND, "every agent here is private");
-    app.card(app.first_served.as_ref().ok_or_else(none)?)
-        .map(Card::response)
+    let agent = app.first_served.as_ref().ok_or_else(none)?;
+    Ok(app.card(agent)?.response(&headers))
 }

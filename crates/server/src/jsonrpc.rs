@@ -6,11 +6,13 @@ use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use crosstie_a2a::jsonrpc::{self, Failure, Success};
-use crosstie_a2a::{Error, ErrorKind, VERSION};
+use crosstie_a2a::{Error, ErrorKind, Version};
 use crosstie_engine::Update;
 use serde_json::value::RawValue;
 
 use crate::call::{Operation, Outcome, Visitor};
+use crate::jsonrpc_v0_3::{self, OldEnvelope};
+use crate::negotiation::stated_version;
 use crate::reply::Refusal;
 use crate::routes::App;
 use crate::{body, reply, sse};
@@ -31,14 +33,35 @@ pub(crate) async fn call(
         Err((id, error)) => return Ok(failure(StatusCode::OK, id, &error)),
     };
     let id = request.id;
-    let write = |outcome| match outcome {
-        Ok(Outcome::Reply(result)) => reply::json(StatusCode::OK, &Success::new(id, result)),
-        Ok(Outcome::Stream(events)) => {
-            sse::respond(events, Envelope(id.to_owned()), app.options.keep_alive)
-        }
-        Err(error) => failure(StatusCode::OK, id, &error),
+    let (version, operation) = match jsonrpc_v0_3::operation(&request) {
+        Some(operation) => (Version::V0_3, operation),
+        None => match operation(&request) {
+            // A method that no version has is missing from the one that the caller speaks.
+            Err(error) if error.kind == ErrorKind::MethodNotFound => {
+                let stated = Version::named(&stated_version(&visitor.head));
+                (stated.unwrap_or_default(), Err(error))
+            }
+            operation => (Version::V1_0, operation),
+        },
     };
-    Ok(call.answer(operation(&request), write).await)
+    let keep_alive = app.options.keep_alive;
+    let respond = |outcome| match (outcome, version) {
+        (Outcome::Reply(result), Version::V1_0) => {
+            Ok(reply::json(StatusCode::OK, &Success::new(id, result)))
+        }
+        (Outcome::Reply(result), Version::V0_3) => jsonrpc_v0_3::respond(&request, result),
+        (Outcome::Stream(events), Version::V1_0) => {
+            Ok(sse::respond(events, Envelope::new(&request), keep_alive))
+        }
+        (Outcome::Stream(events), Version::V0_3) => {
+            Ok(sse::respond(events, OldEnvelope::new(&request), keep_alive))
+        }
+    };
+    let write = |outcome: Result<Outcome, Error>| {
+        let response = outcome.and_then(respond);
+        response.unwrap_or_else(|error| failure(StatusCode::OK, id, &error))
+    };
+    Ok(call.answer_in(version, operation, write).await)
 }
 
 fn operation(request: &jsonrpc::Request<'_>) -> Result<Operation, Error> {
@@ -63,28 +86,49 @@ fn failure(status: StatusCode, id: &RawValue, error: &Error) -> Response {
 }
 
 fn unknown_method(method: &str) -> Error {
+    let gone =
+        |current, old| format!("{method} ended with A2A 0.1; use {current}, or {old} in 0.3");
     let message = match method {
-        "tasks/send" | "message/send" => format!("{method} is from an older A2A; use SendMessage"),
-        "tasks/sendSubscribe" | "message/stream" => {
-            format!("{method} is from an older A2A; use SendStreamingMessage")
+        "tasks/send" => gone("SendMessage", "message/send"),
+        "tasks/sendSubscribe" => gone("SendStreamingMessage", "message/stream"),
+        "tasks/pushNotification/set" => gone(
+            "CreateTaskPushNotificationConfig",
+            "tasks/pushNotificationConfig/set",
+        ),
+        "tasks/pushNotification/get" => gone(
+            "GetTaskPushNotificationConfig",
+            "tasks/pushNotificationConfig/get",
+        ),
+        "initialize" | "server/discover" | "tools/list" | "tools/call" => {
+            format!("{method} is a method of MCP, and this is an A2A agent")
         }
-        _ => format!("A2A {VERSION} has no method {method:.80}"),
+        _ => format!("A2A has no JSON-RPC method {method:.80}"),
     };
     Error::new(ErrorKind::MethodNotFound, message)
 }
 
 /// Each event is a whole response to the request with this id.
-struct Envelope(Box<RawValue>);
+pub(crate) struct Envelope(Box<RawValue>);
 
-impl sse::Framing for Envelope {
-    fn event(&self, update: &Update, line: &mut String) {
+impl Envelope {
+    pub(crate) fn new(request: &jsonrpc::Request<'_>) -> Self {
+        Self(request.id.to_owned())
+    }
+
+    pub(crate) fn wrap(&self, result: &str, line: &mut String) {
         line.extend([
             r#"{"jsonrpc":"2.0","id":"#,
             self.0.get(),
             r#","result":"#,
-            update.json(),
+            result,
             "}",
         ]);
+    }
+}
+
+impl sse::Framing for Envelope {
+    fn event(&self, update: &Update, line: &mut String) {
+        self.wrap(update.json(), line);
     }
 
     fn error(&self, error: Error) -> String {

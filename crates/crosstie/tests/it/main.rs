@@ -8,6 +8,7 @@ mod guards;
 mod harness;
 mod inbox;
 mod mcp;
+mod old_version;
 mod onboarding;
 mod peers;
 mod protocol;
