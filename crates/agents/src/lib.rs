@@ -9,6 +9,7 @@ pub mod mcp;
 mod origin;
 pub mod peer;
 mod period;
+pub mod probe;
 mod problem;
 pub mod process;
 pub mod push;

@@ -94,6 +94,13 @@ impl Connection {
             .unwrap_or_default()
     }
 
+    /// What the server calls itself.
+    pub(super) fn server_name(&self) -> String {
+        let info = self.peer.peer_info();
+        let server = info.as_ref().and_then(|info| info.server_info.as_ref());
+        server.map(|server| server.name.clone()).unwrap_or_default()
+    }
+
     /// Reads every page of the server's tools.
     pub(super) async fn list_tools(&self) -> Result<Vec<Tool>, ConnectError> {
         let mut tools = Vec::new();

@@ -10,6 +10,7 @@ mod endpoint;
 mod failure;
 mod flight;
 mod http;
+mod inspection;
 mod policy;
 mod result;
 mod server;
@@ -25,6 +26,7 @@ use futures::future::join_all;
 use indexmap::IndexMap;
 
 pub use self::failure::ConnectError;
+pub(crate) use self::inspection::inspect;
 use self::server::Server;
 pub use self::spec::{ServerSpec, TransportKind};
 use self::tool::Tool;

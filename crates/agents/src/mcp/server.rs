@@ -12,6 +12,7 @@ use super::catalog::Catalog;
 use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::failure::ConnectError;
+use super::inspection::explained;
 use super::policy::Policy;
 use super::spec::ServerSpec;
 use crate::{Place, Problem};
@@ -149,8 +150,10 @@ impl Server {
         {
             return Ok(session);
         }
-        let connection = Connection::open(&self.name, &self.endpoint, self.reply_limit).await?;
-        self.list(Arc::new(connection)).await
+        match Connection::open(&self.name, &self.endpoint, self.reply_limit).await {
+            Ok(connection) => self.list(Arc::new(connection)).await,
+            Err(error) => Err(explained(error, &self.endpoint).await),
+        }
     }
 
     async fn list(&self, connection: Arc<Connection>) -> Opened {

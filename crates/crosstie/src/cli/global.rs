@@ -30,6 +30,12 @@ impl Global {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
     }
 
+    /// The token to present at an address. With --url it is that server's, and this may be another.
+    pub(super) fn token_for(&self, address: &Url) -> Option<&str> {
+        let is_meant = (self.url.as_ref()).is_none_or(|url| url.origin() == address.origin());
+        self.token.as_deref().filter(|_| is_meant)
+    }
+
     /// The options that select this configuration file, and nothing else.
     pub(super) fn for_config(path: PathBuf) -> Self {
         Self {

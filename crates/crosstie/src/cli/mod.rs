@@ -11,6 +11,7 @@ mod inbox;
 mod init;
 mod location;
 mod logs;
+mod probe;
 mod progress;
 mod retry;
 mod ruling;
@@ -55,6 +56,7 @@ enum Command {
     Schema(schema::Schema),
     Serve(serve::Serve),
     Send(send::Send),
+    Probe(probe::Probe),
     Tasks(tasks::Tasks),
     Inbox(inbox::Inbox),
     Approve(approve::Approve),
@@ -92,6 +94,7 @@ impl Command {
             Self::Schema(command) => command.run(),
             Self::Serve(command) => command.run(global).await,
             Self::Send(command) => command.run(global).await,
+            Self::Probe(command) => command.run(global).await,
             Self::Tasks(command) => command.run(global).await,
             Self::Inbox(command) => command.run(global).await,
             Self::Approve(command) => command.run(global).await,

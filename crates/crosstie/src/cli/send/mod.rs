@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use anyhow::Context;
 use conversation::Conversation;
 use crosstie_a2a::client::{self, Client, Follower};
-use crosstie_a2a::{Message, Part, Role};
+use crosstie_a2a::{EXTENSIONS_HEADER, Message, Part, Role, v0_3};
+use crosstie_agents::probe::{self, Protocol};
 pub(super) use input::read_json;
 
 use super::global::{http_url, name};
@@ -48,6 +49,9 @@ pub(super) struct Send {
     /// Send within this conversation
     #[arg(long, value_name = "ID")]
     context: Option<String>,
+    /// An extension to activate; may be given several times
+    #[arg(long, value_name = "URI")]
+    extension: Vec<String>,
     /// Wait for approvals instead of exiting with 3, as is the default on a terminal
     #[arg(long)]
     wait: bool,
@@ -102,17 +106,30 @@ impl Send {
     ) -> anyhow::Result<(Client, Follower)> {
         let address = http_url(&self.agent)
             .map_err(|problem| Exit::Usage.because(format!("{}: {problem}", self.agent)))?;
-        // With --url, the token is that server's, and this may be another.
-        let is_meant = global
-            .url
-            .as_ref()
-            .is_none_or(|url| url.origin() == address.origin());
-        let options = location::options(global.token.as_deref().filter(|_| is_meant))?;
+        let options = self.options(global.token_for(&address))?;
         let opened = async {
             let client = Client::discover(&address, &options).await?;
             self.open(client, parts).await
         };
-        opened.await.with_context(|| address.to_string())
+        let opened = opened.await;
+        if opened.as_ref().is_err_and(|error| !error.is_transient())
+            && let Some(advice) = probe::misplaced(&address, &options, Protocol::A2a).await
+        {
+            return Err(Exit::Unreachable.because(format!("{address}: {advice}")));
+        }
+        opened.with_context(|| address.to_string())
+    }
+
+    fn options(&self, token: Option<&str>) -> anyhow::Result<client::Options> {
+        let mut options = location::options(token)?;
+        if !self.extension.is_empty() {
+            let list = self.extension.join(",").try_into();
+            let list = list.map_err(|_| Exit::Usage.because("--extension takes a URI"))?;
+            for name in [EXTENSIONS_HEADER, v0_3::EXTENSIONS_HEADER] {
+                options.headers.insert(name, Clone::clone(&list));
+            }
+        }
+        Ok(options)
     }
 
     /// The operator token stays home, so that the task is the same caller's as any local client's.
@@ -122,7 +139,7 @@ impl Send {
         global: &Global,
     ) -> anyhow::Result<(Client, Follower)> {
         let server = Location::find(global)?;
-        let options = location::options(global.token.as_deref())?;
+        let options = self.options(global.token.as_deref())?;
         let client = Client::at(server.join(&["agents", &self.agent]), &options)?;
         self.open(client, parts).await.map_err(|error| match error {
             client::Error::Status { status, message } if status.as_u16() == 404 => {
