@@ -12,6 +12,7 @@ mod period;
 pub mod probe;
 mod problem;
 pub mod process;
+pub mod program;
 pub mod push;
 pub mod rules;
 mod schema;

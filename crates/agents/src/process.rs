@@ -197,6 +197,11 @@ impl Guard {
     }
 }
 
+/// Whether what should name one program looks like a line for a shell.
+pub(crate) fn is_command_line(base: &Path, command: &str) -> bool {
+    command.contains(' ') && !base.join(command).exists() && !command.starts_with('/')
+}
+
 fn is_inherited(name: &OsStr) -> bool {
     name.to_str()
         .is_some_and(|name| INHERITED.contains(&name) || name.starts_with("LC_"))

@@ -1,39 +1,56 @@
 //! The kinds of agent. Each agent has exactly one.
 
+use std::sync::Arc;
+
 use crosstie_engine::{Content, Context, Failure};
 
 use super::{AgentSpec, Names, Product, Resources};
+use crate::program::Program;
 use crate::workflow::Workflow;
 use crate::{Place, Problem};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Steps,
+    Command,
+    Http,
 }
 
 /// What an agent of some kind does.
 pub(super) enum Work {
     Steps(Workflow),
+    Program(Arc<Program>),
 }
 
 impl Work {
     /// Builds the work of the agent `name`, unless it has no one kind.
     pub(super) fn compile(
         spec: &AgentSpec,
-        _name: &str,
-        _resources: &Resources,
+        name: &str,
+        resources: &Resources,
         names: Option<Names<'_>>,
         place: &Place,
         problems: &mut Vec<Problem>,
     ) -> Option<Self> {
         Some(match spec.kind(place, problems)? {
             Kind::Steps => Self::Steps(Workflow::compile(spec, names, place, problems)),
+            Kind::Command | Kind::Http => {
+                Self::Program(Program::compile(spec, name, resources, place, problems)?.into())
+            }
         })
+    }
+
+    /// Whether the agent's `timeout` is for each of its calls, and not for the whole task.
+    pub(super) fn times_itself(&self) -> bool {
+        matches!(self, Self::Program(_))
     }
 
     pub(super) async fn run(&self, task: Context, input: Content) -> Result<Product<'_>, Failure> {
         match self {
             Self::Steps(workflow) => workflow.run(task, input).await,
+            Self::Program(program) => Box::pin(program.run(task, input))
+                .await
+                .map(Product::Output),
         }
     }
 }
@@ -45,12 +62,24 @@ impl AgentSpec {
             ("steps", !self.steps.is_empty(), Kind::Steps),
             ("output", self.output.is_some(), Kind::Steps),
             ("artifacts", !self.artifacts.is_empty(), Kind::Steps),
+            ("command", self.command.is_some(), Kind::Command),
+            ("http", self.http.is_some(), Kind::Http),
         ]
     }
 
     /// The keys that only some kinds take, whether each is given, and the keys of those kinds.
     fn options(&self) -> Vec<(&'static str, bool, &'static [&'static str])> {
-        vec![]
+        const PROGRAMS: &[&str] = &["command", "http"];
+        vec![
+            ("env", !self.env.is_empty(), &["command"]),
+            ("cwd", self.cwd.is_some(), &["command"]),
+            ("headers", !self.headers.is_empty(), &["http"]),
+            ("events", self.events.is_some(), PROGRAMS),
+            ("effect", self.effect.is_some(), PROGRAMS),
+            ("deny", self.deny.is_some(), PROGRAMS),
+            ("approval", self.approval.is_some(), PROGRAMS),
+            ("concurrency", self.concurrency.is_some(), PROGRAMS),
+        ]
     }
 
     fn kind(&self, place: &Place, problems: &mut Vec<Problem>) -> Option<Kind> {

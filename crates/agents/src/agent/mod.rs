@@ -14,7 +14,7 @@ use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 use self::kind::Work;
 pub use self::spec::{AgentSpec, SkillSpec};
 use crate::schema::Schema;
-use crate::{Place, Problem, mcp};
+use crate::{Place, Problem, mcp, program};
 
 /// What agents get from today's configuration, even those built from a stored definition.
 pub struct Resources {
@@ -24,6 +24,8 @@ pub struct Resources {
     pub reply_limit: usize,
     /// The MCP servers.
     pub mcp: Arc<mcp::Servers>,
+    /// The queues and headers of the `command` and `http` agents.
+    pub programs: program::Today,
 }
 
 /// The names that an agent may refer to.
@@ -121,7 +123,7 @@ impl Agent for Defined {
             })?;
         }
         let work = |task| self.work.run(task, input);
-        let product = match self.timeout {
+        let product = match self.timeout.filter(|_| !self.work.times_itself()) {
             Some(limit) => Box::pin(task.within(limit, work)).await?,
             None => work(task.clone()).await?,
         };

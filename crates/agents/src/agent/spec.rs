@@ -1,15 +1,19 @@
 //! An entry of a configuration's `agents` section.
 
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::expr::Source;
+use crate::rules::{ApprovalSpec, EffectSpec, not_blank};
 use crate::workflow::StepSpec;
 use crate::{Period, SchemaSpec};
 
 /// An agent.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Agent")]
 pub struct AgentSpec {
@@ -30,7 +34,8 @@ pub struct AgentSpec {
     pub input_schema: Option<SchemaSpec>,
     /// What the data of its output must fit. Otherwise the task fails.
     pub output_schema: Option<SchemaSpec>,
-    /// How long a task may take, waits included. By default there is no limit.
+    /// How long a task may take, waits included. By default there is no limit. With `command` or
+    /// `http` it is how long one run may take, by default an hour.
     pub timeout: Option<Period>,
     /// What it does, one step after another.
     pub steps: Vec<StepSpec>,
@@ -38,6 +43,28 @@ pub struct AgentSpec {
     pub output: Option<Source>,
     /// Several artifacts by name, instead of `output`.
     pub artifacts: IndexMap<String, Source>,
+    /// A program to run, and its arguments. No shell reads them.
+    pub command: Option<Vec<String>>,
+    /// The program's environment. It inherits little more than `PATH`, `HOME` and the locale.
+    pub env: IndexMap<String, String>,
+    /// The program's working directory. By default, the folder of this file.
+    pub cwd: Option<PathBuf>,
+    /// An address to post each message to.
+    pub http: Option<String>,
+    /// Headers for every request to `http`.
+    pub headers: IndexMap<String, String>,
+    /// The `command` or `http` talks in JSON lines, so it can stream and ask questions.
+    pub events: Option<bool>,
+    /// What a run of the `command` or `http` does. The default is `write`.
+    pub effect: Option<EffectSpec>,
+    /// Refuses the runs for which this holds. It sees `args`, `caller` and `task`.
+    #[serde(deserialize_with = "not_blank")]
+    pub deny: Option<Source>,
+    /// Whether a person approves each run.
+    #[serde(deserialize_with = "not_blank")]
+    pub approval: Option<ApprovalSpec>,
+    /// How many runs go on at once. The default is 16 for `command` and 64 for `http`.
+    pub concurrency: Option<NonZeroU32>,
 }
 
 /// Something that an agent can do.

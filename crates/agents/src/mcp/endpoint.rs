@@ -7,7 +7,7 @@ use url::Url;
 
 use super::http::Headers;
 use super::spec::{ServerSpec, TransportKind};
-use crate::process::Program;
+use crate::process::{self, Program};
 use crate::{Place, Problem, address};
 
 /// The protocol needs these for itself.
@@ -48,7 +48,7 @@ impl Endpoint {
         if command.trim().is_empty() {
             return Err(Problem::new(&place.key("command"), "the command is empty"));
         }
-        if command.contains(' ') && !base.join(command).exists() && !command.starts_with('/') {
+        if process::is_command_line(base, command) {
             let message = "`command` is one program, and no shell reads it";
             return Err(Problem::new(&place.key("command"), message)
                 .suggest("put the words after the first in `args`"));

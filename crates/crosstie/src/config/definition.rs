@@ -25,9 +25,18 @@ pub(super) fn build(
 ) -> Option<Registration> {
     let spec: AgentSpec = reading.read(definition, &place_of(name))?;
     Some(Registration {
-        definition: Some(definition.to_string()),
+        definition: Some(stored(definition)),
         ..reading.check(|problems| spec.compile(name, resources, names, problems))?
     })
+}
+
+/// A header that is written out may be a secret. A rebuilt agent takes it from today's file.
+fn stored(definition: &Value) -> String {
+    let mut definition = definition.clone();
+    if let Some(Value::Object(headers)) = definition.get_mut("headers") {
+        headers.retain(|_, value| value.as_str().is_some_and(|text| text.contains("${")));
+    }
+    definition.to_string()
 }
 
 pub(super) fn place_of(name: &str) -> Place {

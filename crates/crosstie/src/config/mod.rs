@@ -113,6 +113,7 @@ impl Config {
             folder: file.folder.clone(),
             reply_limit: limits.reply,
             mcp: mcp.clone(),
+            programs: Default::default(),
         });
         let mut agents = file.agents(&resources, &reading);
         let peers = file.peers(limits.reply, &mut agents, &reading);

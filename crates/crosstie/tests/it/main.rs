@@ -11,6 +11,7 @@ mod mcp;
 mod old_version;
 mod onboarding;
 mod peers;
+mod program;
 mod protocol;
 mod push;
 mod streams;

@@ -55,6 +55,21 @@ impl Context {
         self.pass(name, Ok(callee), arguments, timeout, Choice::Written)
     }
 
+    /// Names what is done at `path` in this branch, in a way that no retry changes: neither one in
+    /// this task, nor one of the step that delegated it.
+    pub(super) fn key(&self, path: &Path, what: &str) -> String {
+        let mut key = match &self.0.run.origin.parent {
+            Some(parent) => Fingerprint::default().with(&parent.key),
+            None => Fingerprint::default().with(self.id().as_bytes()),
+        };
+        for (depth, index) in (0..).zip(path.indexes()) {
+            if self.0.attempt_depths.checked_shr(depth).unwrap_or(0) & 1 == 0 {
+                key = key.with(index.to_be_bytes());
+            }
+        }
+        hex::encode(key.with(what).finish::<16>())
+    }
+
     fn pass(
         &self,
         name: &str,
@@ -237,7 +252,7 @@ impl Passage {
         }
         let call = callee.call(Call {
             arguments: self.arguments.clone(),
-            idempotency_key: self.idempotency_key(),
+            idempotency_key: self.task.key(&self.task.0.path, self.json.as_str()),
             attempt: self.attempts,
             slot,
             task: attempt.clone(),
@@ -275,18 +290,6 @@ impl Passage {
             }
         });
         into_ruling(run.outcome(path).await)
-    }
-
-    /// The task, the place without its attempt numbers, and the arguments.
-    fn idempotency_key(&self) -> String {
-        let branch = &self.task.0;
-        let mut key = Fingerprint::default().with(self.task.id().as_bytes());
-        for (depth, index) in (0..).zip(branch.path.indexes()) {
-            if branch.attempt_depths.checked_shr(depth).unwrap_or(0) & 1 == 0 {
-                key = key.with(index.to_be_bytes());
-            }
-        }
-        hex::encode(key.with(self.json.as_str()).finish::<16>())
     }
 
     fn call_intent(&self, effect: Option<Effect>) -> Intent {

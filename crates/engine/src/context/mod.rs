@@ -247,7 +247,7 @@ impl Context {
                         "there is nothing to send to {agent}"
                     )));
                 }
-                machine.open_child(&path, opening, message);
+                machine.open_child(&path, opening, message, task.key(&path, &agent));
                 Ok(())
             })?;
             run.outcome(&path).await.into_result()

@@ -77,6 +77,8 @@ pub(crate) struct Parent {
     /// The child's place in the parent's journal.
     pub(crate) path: Path,
     pub(crate) root: TaskId,
+    /// What the child's idempotency keys begin from. It is the same for each try of the step.
+    pub(crate) key: String,
     /// The agents from the root task's to the parent's.
     pub(crate) agents: Vec<String>,
 }

@@ -10,12 +10,19 @@ use crate::{Failure, TaskId};
 
 impl Machine {
     /// Opens an [`Intent::Child`]. The child is started by the same commit.
-    pub(crate) fn open_child(&mut self, path: &Path, opening: Opening, message: Message) {
+    pub(crate) fn open_child(
+        &mut self,
+        path: &Path,
+        opening: Opening,
+        message: Message,
+        key: String,
+    ) {
         if let Intent::Child { agent, task } = &opening.intent {
             let parent = Parent {
                 task: self.head.id,
                 path: path.clone(),
                 root: self.root(),
+                key,
                 agents: self.chain(),
             };
             let start = Start {

@@ -1,6 +1,7 @@
 //! Runs the built binary as a user would: in a folder, with a `crosstie.yaml`, over real sockets.
 
 mod client;
+mod process;
 mod server;
 mod stream;
 
@@ -10,6 +11,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 pub(crate) use client::{Agent, TaskJson, data, message, text};
+pub(crate) use process::{all_end, is_alive};
 pub(crate) use server::Server;
 pub(crate) use stream::Stream;
 use tokio::process::Command;

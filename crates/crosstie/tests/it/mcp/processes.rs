@@ -1,18 +1,10 @@
 //! The programs behind stdio servers.
 
-use rustix::process::{Pid, test_kill_process};
 use serde_json::{Value, json};
 
 use super::{config, serve_entry, serve_with};
-use crate::harness::{Project, Server, TaskJson, data, until};
+use crate::harness::{Project, Server, TaskJson, all_end, data, is_alive, until};
 use crate::tools;
-
-fn is_alive(pid: &Value) -> bool {
-    // A zombie is dead: whether anyone reaps orphans depends on the machine.
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let pid = Pid::from_raw(pid.as_i64().unwrap().try_into().unwrap()).unwrap();
-    test_kill_process(pid).is_ok() && !stat.contains(") Z ")
-}
 
 /// Has the MCP server start a process that ignores SIGTERM, and gives the ids of both.
 async fn spawn(server: &Server) -> Vec<Value> {
@@ -20,10 +12,6 @@ async fn spawn(server: &Server) -> Vec<Value> {
     let pids = result["pids"].as_array().unwrap().clone();
     assert!(pids.iter().all(is_alive));
     pids
-}
-
-async fn all_end(pids: &[Value]) {
-    until("the processes to end", || !pids.iter().any(is_alive)).await;
 }
 
 /// An entry that starts the tools from a shell script, in which `"$@"` is their command.

@@ -1,0 +1,50 @@
+//! One run of a program, as the gate calls it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use crosstie_a2a::Json;
+use crosstie_engine::{Call, CallError, Callee, Content, Failure, Rules};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::output::Output;
+use super::{Program, Request, Transport, arguments};
+
+pub(super) struct Run {
+    pub(super) program: Arc<Program>,
+    pub(super) request: Request,
+    /// What the task's earlier runs added to the result.
+    pub(super) earlier: Content,
+}
+
+#[async_trait]
+impl Callee for Run {
+    async fn prepare(&self, _arguments: &Value) -> Result<Arc<Rules>, Failure> {
+        Ok(self.program.rules.clone())
+    }
+
+    fn slots(&self) -> Option<Arc<Semaphore>> {
+        Some(self.program.slots.clone())
+    }
+
+    fn abridged(&self, arguments: &Json) -> Json {
+        arguments::abridged(arguments)
+    }
+
+    async fn call(&self, mut call: Call) -> Result<Content, CallError> {
+        let (name, slot) = (&self.program.name, call.slot.take());
+        let (body, key) = (self.request.body(&call), &call.idempotency_key);
+        let mut output = Output::new(self, &call);
+        let end = match &self.program.transport {
+            Transport::Command(command) => command.run(name, body, key, slot, &mut output).await,
+            Transport::Http(http) => http.post(name, body, key, &mut output).await,
+        };
+        output.finish(end).map_err(|error| match error {
+            CallError::NotSent(why) => CallError::NotSent(format!("{name} was not run: {why}")),
+            CallError::Lost(why) => CallError::Lost(format!("{name} gave no result: {why}")),
+            CallError::Definite(why) => CallError::Definite(format!("{name} failed: {why}")),
+            other => other,
+        })
+    }
+}
