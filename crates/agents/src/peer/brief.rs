@@ -11,7 +11,7 @@ use crosstie_engine::{
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::task::JoinHandle;
 
 use super::link::Link;
@@ -54,6 +54,13 @@ impl Callee for Brief {
         }
     }
 
+    /// Leaves out what is absent, so that `tasks show` has room for the rest.
+    fn abridged(&self, arguments: &Json) -> Json {
+        let mut fields: Map<String, Value> = arguments.parse().unwrap_or_default();
+        fields.retain(|_, value| ![json!(""), json!([]), Value::Null].contains(value));
+        Value::from(fields).into()
+    }
+
     async fn call(&self, call: Call) -> Result<Content, CallError> {
         let client = self.link.client().await;
         let client = client.map_err(|trouble| CallError::NotSent(trouble.for_caller))?;
@@ -88,7 +95,7 @@ impl Brief {
         match error {
             Error::NotSent(_) => CallError::NotSent(reason),
             // Behind a reply that cannot be read there may well be a task.
-            Error::Lost(_) | Error::Invalid(_) => CallError::Lost(reason),
+            Error::Lost(_) | Error::Invalid(_) | Error::TooLarge(_) => CallError::Lost(reason),
             _ => CallError::Definite(reason),
         }
     }

@@ -151,7 +151,11 @@ impl<'a> Following<'a> {
     }
 
     fn observe(&mut self, event: &StreamResponse) {
-        self.failures = 0;
+        if std::mem::take(&mut self.failures) > 0 {
+            // Or the complaint would stand until the peer has something new to say.
+            self.task.status(format!("Peer `{}` is back", self.link.name));
+            self.shown.take_if(|(state, _)| !state.is_settled());
+        }
         match event {
             StreamResponse::Task(remote) => {
                 self.has_snapshot = true;
@@ -180,7 +184,7 @@ impl<'a> Following<'a> {
             return;
         }
         if state == TaskState::AuthRequired {
-            let label = format!("Peer {} waits for authorization.", self.link.name);
+            let label = format!("Peer `{}` waits for authorization, on its own server.", self.link.name);
             let parts = [vec![Part::text(label)], content.parts].concat();
             return self.task.await_authorization(Some(parts.into()));
         }

@@ -48,7 +48,7 @@ impl Question {
     pub(super) fn content(&self, peer: &str) -> Content {
         match &self.0.message {
             Some(message) if !message.parts.is_empty() => message.parts.clone().into(),
-            _ => format!("Peer {peer} needs more input, and does not say what.").into(),
+            _ => format!("Peer `{peer}` needs more input, and does not say what.").into(),
         }
     }
 

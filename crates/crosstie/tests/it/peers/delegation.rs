@@ -108,7 +108,7 @@ async fn a_wait_for_authorization_surfaces_and_ends_by_itself() {
     let (near, far) = pair("paying").await;
     let task = near.agent("front").send(text("a")).await;
     assert_eq!(task.state(), "AUTH_REQUIRED");
-    for words in ["Peer far", "approve tools.irreversible"] {
+    for words in ["Peer `far`", "approve tools.irreversible"] {
         assert!(task.status_text().contains(words), "{task:#}");
     }
     assert!(near.inbox().await.is_empty());
@@ -168,7 +168,7 @@ async fn the_rules_see_the_message_and_nothing_is_sent_before_an_approval() {
 #[tokio::test]
 async fn a_reply_past_the_limit_fails_and_names_the_setting() {
     let far = Server::start(FAR).await;
-    let config = near_config(&far.agent("echo").url, "", "") + "limits: {reply: 10 kB}\n";
+    let config = near_config(&far.agent("echo").url, "effect: read,", "") + "limits: {reply: 10 kB}\n";
     let near = Server::start(&config).await;
     let task = near.agent("front").send(text(&"x".repeat(20_000))).await;
     assert_eq!(task.state(), "FAILED");
