@@ -153,7 +153,8 @@ impl<'a> Following<'a> {
     fn observe(&mut self, event: &StreamResponse) {
         if std::mem::take(&mut self.failures) > 0 {
             // Or the complaint would stand until the peer has something new to say.
-            self.task.status(format!("Peer `{}` is back", self.link.name));
+            self.task
+                .status(format!("Peer `{}` is back", self.link.name));
             self.shown.take_if(|(state, _)| !state.is_settled());
         }
         match event {
@@ -184,7 +185,10 @@ impl<'a> Following<'a> {
             return;
         }
         if state == TaskState::AuthRequired {
-            let label = format!("Peer `{}` waits for authorization, on its own server.", self.link.name);
+            let label = format!(
+                "Peer `{}` waits for authorization, on its own server.",
+                self.link.name
+            );
             let parts = [vec![Part::text(label)], content.parts].concat();
             return self.task.await_authorization(Some(parts.into()));
         }

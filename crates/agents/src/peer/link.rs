@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use crosstie_a2a::client::{self, Client, Error, Options};
+use crosstie_a2a::client::{Client, Error, FoundCard, Options};
 use crosstie_a2a::{AgentCard, Timestamp};
 use crosstie_engine::{Health, Remote, Sighting};
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use url::Url;
 
 use super::PeerSpec;
 use super::trouble::{self, Trouble};
-use crate::{Place, Problem, address};
+use crate::{Place, Problem, address, probe};
 
 /// How often the card of a healthy peer is read.
 const REFRESH: Duration = Duration::from_secs(30);
@@ -46,6 +46,7 @@ struct Known {
 pub(super) struct Contact {
     pub(super) card: Arc<AgentCard>,
     client: Client,
+    found: Arc<FoundCard>,
 }
 
 impl Link {
@@ -87,27 +88,48 @@ impl Link {
         if let Some((_, found)) = last_look.as_ref().filter(|(ended, _)| *ended > asked_at) {
             return found.clone();
         }
-        let found = self.read_card().await;
-        let found = found.map_err(|error| Trouble::new(&self.name, &self.url, &error));
+        let found = match self.read_card().await {
+            Ok(contact) => Ok(contact),
+            Err(error) => Err(Trouble::new(
+                &self.name,
+                &self.url,
+                &self.explained(error).await,
+            )),
+        };
         self.note(&found);
         *last_look = Some((Instant::now(), found.clone()));
         found
     }
 
     async fn read_card(&self) -> Result<Contact, Error> {
-        let mut card = client::find_card(&self.url, &self.options).await?;
+        let known = self.known.lock().contact.clone();
+        let found = match &known {
+            Some(known) => known.found.refreshed(&self.options).await?,
+            None => FoundCard::find(&self.url, &self.options).await?,
+        };
+        let client = match known.filter(|known| known.found.card == found.card) {
+            // Its connections are kept.
+            Some(known) => known.client,
+            None => Client::from_card(&found.card, &self.url, &self.options)?,
+        };
+        let mut card = found.card.clone();
         if let Some(description) = &self.description {
             card.description.clone_from(description);
         }
-        let known = self.known.lock().contact.clone();
-        match known.filter(|known| *known.card == card) {
-            // Its connections are kept.
-            Some(known) => Ok(known),
-            None => Ok(Contact {
-                client: Client::from_card(&card, &self.url, &self.options)?,
-                card: Arc::new(card),
-            }),
+        Ok(Contact {
+            card: Arc::new(card),
+            client,
+            found: Arc::new(found),
+        })
+    }
+
+    /// The reason why there is no card, or a better one if this is an MCP server.
+    async fn explained(&self, error: Error) -> Error {
+        if error.is_transient() || self.known.lock().contact.is_some() {
+            return error;
         }
+        let advice = probe::misplaced(&self.url, &self.options, probe::Protocol::A2a).await;
+        advice.map_or(error, |advice| Error::Card(advice.into()))
     }
 
     fn note(&self, found: &Result<Contact, Trouble>) {

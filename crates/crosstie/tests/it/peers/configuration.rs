@@ -2,6 +2,7 @@
 
 use super::{FAR, near_config};
 use crate::harness::{Project, Server, TaskJson, text};
+use crate::tools::{Http, HttpMode};
 
 #[tokio::test]
 async fn mistakes_are_found_without_a_connection() {
@@ -81,4 +82,24 @@ async fn with_connect_each_peer_is_tried_and_its_skills_count() {
         .await
         .exits(1)
         .prints(&["failed", &far.url]);
+}
+
+#[tokio::test]
+async fn an_mcp_server_among_the_peers_is_called_what_it_is() {
+    let advice = "this is an MCP server; list it under mcp:";
+    let project = Project::empty();
+    let tools = Http::start(&project, HttpMode::Modern);
+    let headers = format!("headers: {},", tools.entry()["headers"]);
+    project.configure(&near_config(&tools.url(), &headers, ""));
+    project
+        .run(&["check", "--connect"])
+        .await
+        .exits(1)
+        .prints(&[advice]);
+    let server = project.serve().await;
+    let reason = server.agent("front").send(text("a")).await.status_text();
+    assert!(
+        reason.contains(advice) && !reason.contains("127.0"),
+        "{reason}"
+    );
 }

@@ -98,6 +98,7 @@ async fn questions_come_up_and_each_answer_goes_down_to_the_one_task() {
     let shown = near.project.run(&["tasks", "show", task.id()]).await;
     shown.prints(&[
         "far (write)",
+        r#"with {"text":"a"}"#,
         r#"asked "Which size?""#,
         r#"answered "large""#,
     ]);
@@ -168,7 +169,8 @@ async fn the_rules_see_the_message_and_nothing_is_sent_before_an_approval() {
 #[tokio::test]
 async fn a_reply_past_the_limit_fails_and_names_the_setting() {
     let far = Server::start(FAR).await;
-    let config = near_config(&far.agent("echo").url, "effect: read,", "") + "limits: {reply: 10 kB}\n";
+    let config =
+        near_config(&far.agent("echo").url, "effect: read,", "") + "limits: {reply: 10 kB}\n";
     let near = Server::start(&config).await;
     let task = near.agent("front").send(text(&"x".repeat(20_000))).await;
     assert_eq!(task.state(), "FAILED");
