@@ -1,5 +1,8 @@
 use serde_json::{Value, json};
 
+/// Whose reasons these are, in a `google.rpc.ErrorInfo`.
+pub(crate) const DOMAIN: &str = "a2a-protocol.org";
+
 /// An error that a server reports to a client.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
@@ -109,12 +112,34 @@ impl Error {
         }
     }
 
+    /// The error that these `google.rpc` details name, if they name one of the protocol.
+    pub fn from_details(message: &str, details: &Value) -> Option<Self> {
+        let details = details.as_array()?;
+        let mut reasons = details
+            .iter()
+            .filter_map(|detail| detail["reason"].as_str());
+        let kind = reasons.find_map(ErrorKind::from_reason)?;
+        let mut fields = details
+            .iter()
+            .map(|detail| &detail["fieldViolations"][0]["field"]);
+        Some(Self {
+            kind,
+            message: if message.is_empty() {
+                kind.reason()
+            } else {
+                message
+            }
+            .into(),
+            field: fields.find_map(Value::as_str).map(str::to_owned),
+        })
+    }
+
     /// The `google.rpc` details that every binding sends along.
     pub fn details(&self) -> Vec<Value> {
         let mut details = vec![json!({
             "@type": "type.googleapis.com/google.rpc.ErrorInfo",
             "reason": self.kind.reason(),
-            "domain": "a2a-protocol.org",
+            "domain": DOMAIN,
             "metadata": {},
         })];
         if let Some(field) = &self.field {

@@ -5,6 +5,8 @@
 
 pub mod client;
 mod error;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 pub mod jsonrpc;
 mod types;
 pub mod v0_3;

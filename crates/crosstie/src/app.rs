@@ -12,7 +12,7 @@ use crosstie_agents::peer::Peers;
 use crosstie_agents::push::Webhooks;
 use crosstie_engine::store::StoreError;
 use crosstie_engine::{Engine, Settings, Setup, Vault};
-use crosstie_server::Options;
+use crosstie_server::{Options, Port, Tls, TlsError};
 use crosstie_store::{OpenError, Sqlite};
 use tokio::net::{TcpListener, TcpSocket};
 use url::Url;
@@ -31,7 +31,7 @@ const BACKLOG: u32 = 4096;
 pub struct App {
     url: Url,
     options: Options,
-    listener: TcpListener,
+    port: Port,
     /// Before `engine`, so that it is withdrawn while the folder is still locked.
     announcement: Announcement,
     engine: Engine,
@@ -58,6 +58,9 @@ pub enum StartError {
         /// What the system said.
         cause: io::Error,
     },
+    /// Its certificate or key cannot be used.
+    #[error("{0} (server.tls)")]
+    Tls(#[from] TlsError),
     /// Its database is in use, or is not one that it can read.
     #[error(transparent)]
     Open(#[from] OpenError),
@@ -82,9 +85,12 @@ impl App {
         let operator_token = folder.ensure_operator_token().map_err(in_folder)?;
         // Before the engine starts: a server that cannot listen must not begin any call.
         let address = server.listen;
+        let tls = server.tls.map(|files| files.load()).transpose()?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
         let (listener, url) =
-            listen(address).map_err(|cause| StartError::Listen { address, cause })?;
-        let announcement = folder.announce(&url).map_err(in_folder)?;
+            listen(address, scheme).map_err(|cause| StartError::Listen { address, cause })?;
+        let certificate = tls.as_ref().map(Tls::certificate);
+        let announcement = folder.announce(&url, certificate).map_err(in_folder)?;
 
         let engine = Engine::start(Setup {
             store: Arc::new(store),
@@ -115,7 +121,11 @@ impl App {
                 json_depth: limits.json_depth,
             },
             url,
-            listener,
+            port: Port {
+                listener,
+                tls,
+                keep_alive: server.keep_alive,
+            },
             announcement,
             engine,
             mcp: config.mcp,
@@ -153,13 +163,13 @@ impl App {
             refreshing.abort();
             self.engine.drain(GRACE).await;
         };
-        crosstie_server::serve(self.listener, router, drained).await;
+        crosstie_server::serve(self.port, router, drained).await;
         drop(self.announcement);
         self.mcp.shutdown().await;
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<(TcpListener, Url)> {
+fn listen(address: SocketAddr, scheme: &str) -> io::Result<(TcpListener, Url)> {
     let socket = match address {
         SocketAddr::V4(_) => TcpSocket::new_v4()?,
         SocketAddr::V6(_) => TcpSocket::new_v6()?,
@@ -168,6 +178,6 @@ fn listen(address: SocketAddr) -> io::Result<(TcpListener, Url)> {
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     let listener = socket.listen(BACKLOG)?;
-    let url = format!("http://{}", listener.local_addr()?).parse();
+    let url = format!("{scheme}://{}", listener.local_addr()?).parse();
     Ok((listener, url.map_err(io::Error::other)?))
 }

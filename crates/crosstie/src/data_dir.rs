@@ -11,6 +11,7 @@ use url::Url;
 const TOKEN: &str = "operator.token";
 const KEY: &str = "secret.key";
 const ADDRESS: &str = "address";
+const CERTIFICATE: &str = "certificate.der";
 
 /// A server's `data_dir`.
 #[derive(Clone, Debug)]
@@ -48,6 +49,11 @@ impl DataDir {
             }
             Err(TryLockError::Error(error)) => Err(error),
         }
+    }
+
+    /// The certificate that the running server presents, if it serves HTTPS.
+    pub fn certificate(&self) -> io::Result<Vec<u8>> {
+        fs::read(self.0.join(CERTIFICATE))
     }
 
     /// Makes the folder, for this user alone.
@@ -95,7 +101,16 @@ impl DataDir {
     }
 
     /// Says where the server listens, for as long as the result is held.
-    pub(crate) fn announce(&self, url: &Url) -> io::Result<Announcement> {
+    pub(crate) fn announce(
+        &self,
+        url: &Url,
+        certificate: Option<&[u8]>,
+    ) -> io::Result<Announcement> {
+        if let Some(certificate) = certificate {
+            let mut draft = NamedTempFile::new_in(&self.0)?;
+            draft.write_all(certificate)?;
+            draft.persist(self.0.join(CERTIFICATE))?;
+        }
         let draft = self.draft(url.as_str().trim_end_matches('/'))?;
         draft.as_file().lock()?;
         let path = self.0.join(ADDRESS);

@@ -1,4 +1,4 @@
-//! Reading a request's JSON within the limits.
+//! Reading a request's body within the limits.
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::{HeaderMap, StatusCode, header};
@@ -7,7 +7,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use crate::Options;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
+pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// An error comes with the HTTP status that it must have on any binding, or 200 if there is none.
 pub(crate) async fn read_json(
@@ -15,28 +15,7 @@ pub(crate) async fn read_json(
     body: Body,
     options: &Options,
 ) -> Result<Bytes, (StatusCode, Error)> {
-    let limit = options.request_body;
-    let too_large = || {
-        let message = format!("the request is larger than {limit} bytes (limits.request_body)");
-        (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            Error::new(ErrorKind::InvalidRequest, message),
-        )
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let mut bytes = match Limited::new(body, limit).collect().await {
-        Ok(collected) => collected.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Err(error) => {
-            let message = format!("the request could not be read: {error}");
-            return Err((
-                StatusCode::BAD_REQUEST,
-                Error::new(ErrorKind::InvalidRequest, message),
-            ));
-        }
-    };
+    let mut bytes = read(body, options.request_body, 0).await?;
     if !bytes.is_empty() && !is_declared_json(headers) {
         let message = "send the request with `Content-Type: application/json`";
         return Err((
@@ -47,15 +26,46 @@ pub(crate) async fn read_json(
     if bytes.starts_with(BOM) {
         bytes = bytes.slice(BOM.len()..);
     }
-    let depth = options.json_depth;
-    if Json::nests_deeper_than(&bytes, depth) {
-        let message = format!("the request nests deeper than {depth} levels (limits.json_depth)");
-        return Err((
-            StatusCode::OK,
-            Error::new(ErrorKind::InvalidRequest, message),
-        ));
-    }
+    check_depth(&bytes, options.json_depth).map_err(|error| (StatusCode::OK, error))?;
     Ok(bytes)
+}
+
+/// Reads a body of up to `limit` bytes, not counting so many bytes of `framing`.
+pub(crate) async fn read(
+    body: Body,
+    limit: usize,
+    framing: usize,
+) -> Result<Bytes, (StatusCode, Error)> {
+    let most = limit.saturating_add(framing);
+    let too_large = || {
+        let message = format!("the request is larger than {limit} bytes (limits.request_body)");
+        (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            Error::new(ErrorKind::InvalidRequest, message),
+        )
+    };
+    if body.size_hint().lower() > most as u64 {
+        return Err(too_large());
+    }
+    match Limited::new(body, most).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(error) => {
+            let message = format!("the request could not be read: {error}");
+            Err((
+                StatusCode::BAD_REQUEST,
+                Error::new(ErrorKind::InvalidRequest, message),
+            ))
+        }
+    }
+}
+
+pub(crate) fn check_depth(json: &[u8], depth: usize) -> Result<(), Error> {
+    if Json::nests_deeper_than(json, depth) {
+        let message = format!("the request nests deeper than {depth} levels (limits.json_depth)");
+        return Err(Error::new(ErrorKind::InvalidRequest, message));
+    }
+    Ok(())
 }
 
 fn is_declared_json(headers: &HeaderMap) -> bool {

@@ -12,5 +12,18 @@ pub(crate) fn of(agent: &str, public_url: &Url) -> Vec<AgentInterface> {
         protocol_version: VERSION.into(),
         tenant: String::new(),
     };
-    vec![over_http("JSONRPC"), over_http("HTTP+JSON")]
+    let mut interfaces = vec![over_http("JSONRPC"), over_http("HTTP+JSON")];
+    // A gRPC address has no path, so a proxy that finds us by one would not pass such calls on.
+    if let ("", Some(host), Some(port)) = (
+        public_url.path().trim_end_matches('/'),
+        public_url.host_str(),
+        public_url.port_or_known_default(),
+    ) {
+        interfaces.push(AgentInterface {
+            url: format!("{host}:{port}"),
+            tenant: agent.into(),
+            ..over_http("GRPC")
+        });
+    }
+    interfaces
 }

@@ -8,6 +8,7 @@ mod body;
 mod call;
 mod card;
 mod catalogue;
+mod grpc;
 mod interfaces;
 mod jsonrpc;
 mod jsonrpc_v0_3;
@@ -18,12 +19,14 @@ mod reply;
 mod rest;
 mod routes;
 mod sse;
+mod tls;
 
 use std::time::Duration;
 
-pub use listen::serve;
+pub use listen::{Port, serve};
 pub use local::is_local_host;
 pub use routes::router;
+pub use tls::{Tls, TlsError};
 use url::Url;
 
 /// How the interfaces behave.

@@ -6,32 +6,85 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::Listener;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
-use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
+
+use crate::Tls;
 
 /// How long replies that are on their way may take once the server has been told to stop.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
 
+/// Pings are there to keep proxies from closing a quiet connection, not to drop slow clients.
+const PING_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// A gRPC client has one connection for all its calls, and each task that it follows is a stream.
+const STREAMS_PER_CONNECTION: u32 = 10_000;
+
+/// A socket that listens, and how its connections are served.
+pub struct Port {
+    /// The socket.
+    pub listener: TcpListener,
+    /// With it, every connection is TLS.
+    pub tls: Option<Tls>,
+    /// How long an HTTP/2 connection may be silent before it gets a ping. gRPC has no comments.
+    pub keep_alive: Duration,
+}
+
 /// Serves `router` until `stop` ends, and then lets the last replies go out.
-pub async fn serve(mut listener: TcpListener, router: Router, stop: impl Future<Output = ()>) {
-    let protocols = auto::Builder::new(TokioExecutor::new());
+pub async fn serve(mut port: Port, router: Router, stop: impl Future<Output = ()>) {
+    let mut protocols = auto::Builder::new(TokioExecutor::new());
+    protocols
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(port.keep_alive)
+        .keep_alive_timeout(PING_TIMEOUT)
+        .max_concurrent_streams(STREAMS_PER_CONNECTION);
     let connections = GracefulShutdown::new();
     let mut stop = pin!(stop);
     loop {
         let socket = tokio::select! {
             // Unlike tokio's, axum's `accept` waits and tries again when it fails.
-            (socket, _) = Listener::accept(&mut listener) => socket,
+            (socket, _) = Listener::accept(&mut port.listener) => socket,
             () = &mut stop => break,
         };
         // Without it, an event that follows another waits for the client's delayed acknowledgement.
         drop(socket.set_nodelay(true));
-        let service = TowerToHyperService::new(router.clone());
-        let connection = protocols.serve_connection(TokioIo::new(socket), service);
-        tokio::spawn(connections.watch(connection.into_owned()));
+        let connection = Connection {
+            protocols: protocols.clone(),
+            router: router.clone(),
+            watcher: connections.watcher(),
+        };
+        match port.tls.clone() {
+            None => tokio::spawn(connection.serve(socket)),
+            // The handshake belongs to the connection's own task, so a slow one holds nobody up.
+            Some(tls) => tokio::spawn(async move {
+                if let Some(stream) = tls.accept(socket).await {
+                    connection.serve(stream).await;
+                }
+            }),
+        };
     }
-    drop(listener);
+    drop(port);
     drop(tokio::time::timeout(LAST_REPLIES, connections.shutdown()).await);
+}
+
+struct Connection {
+    protocols: auto::Builder<TokioExecutor>,
+    router: Router,
+    watcher: Watcher,
+}
+
+impl Connection {
+    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let service = TowerToHyperService::new(self.router);
+        let connection = self
+            .protocols
+            .serve_connection(TokioIo::new(stream), service);
+        // A connection that breaks is the client's affair.
+        drop(self.watcher.watch(connection).await);
+    }
 }

@@ -2,6 +2,7 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use crosstie_a2a::grpc::{Code, Status};
 use crosstie_a2a::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -21,39 +22,41 @@ pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response {
 #[derive(Debug)]
 pub(crate) struct Refusal {
     status: StatusCode,
-    /// The name of the `google.rpc.Code`.
-    code: &'static str,
-    message: String,
-    details: Vec<Value>,
+    cause: Status,
 }
 
 impl Refusal {
     pub(crate) fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let code = match status {
-            StatusCode::UNAUTHORIZED => "UNAUTHENTICATED",
-            StatusCode::FORBIDDEN => "PERMISSION_DENIED",
-            StatusCode::NOT_FOUND => "NOT_FOUND",
-            StatusCode::CONFLICT => "FAILED_PRECONDITION",
-            StatusCode::PAYLOAD_TOO_LARGE => "RESOURCE_EXHAUSTED",
-            StatusCode::INTERNAL_SERVER_ERROR => "INTERNAL",
-            StatusCode::SERVICE_UNAVAILABLE => "UNAVAILABLE",
-            _ => "INVALID_ARGUMENT",
-        };
-        Self {
-            status,
-            code,
+        let cause = Status {
+            code: code_of(status),
             message: message.into(),
-            details: Vec::new(),
-        }
+            kind: None,
+            field: None,
+        };
+        Self { status, cause }
     }
 
     pub(crate) fn body(&self) -> Value {
+        let details = self.cause.error().map(|error| error.details());
         json!({"error": {
             "code": self.status.as_u16(),
-            "status": self.code,
-            "message": self.message,
-            "details": self.details,
+            "status": self.cause.code_name(),
+            "message": self.cause.message,
+            "details": details.unwrap_or_default(),
         }})
+    }
+}
+
+fn code_of(status: StatusCode) -> Code {
+    match status {
+        StatusCode::UNAUTHORIZED => Code::Unauthenticated,
+        StatusCode::FORBIDDEN => Code::PermissionDenied,
+        StatusCode::NOT_FOUND => Code::NotFound,
+        StatusCode::CONFLICT => Code::FailedPrecondition,
+        StatusCode::PAYLOAD_TOO_LARGE => Code::ResourceExhausted,
+        StatusCode::INTERNAL_SERVER_ERROR => Code::Internal,
+        StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
+        _ => Code::InvalidArgument,
     }
 }
 
@@ -62,25 +65,21 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         use ErrorKind::*;
         let (status, code) = match error.kind {
-            TaskNotFound | MethodNotFound => (StatusCode::NOT_FOUND, "NOT_FOUND"),
+            TaskNotFound | MethodNotFound => (StatusCode::NOT_FOUND, Code::NotFound),
             Parse | InvalidRequest | InvalidParams | ContentTypeNotSupported => {
-                (StatusCode::BAD_REQUEST, "INVALID_ARGUMENT")
+                (StatusCode::BAD_REQUEST, Code::InvalidArgument)
             }
-            Internal | InvalidAgentResponse => (StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL"),
-            Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE"),
+            Internal | InvalidAgentResponse => (StatusCode::INTERNAL_SERVER_ERROR, Code::Internal),
+            Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
             TaskNotCancelable
             | PushNotificationNotSupported
             | UnsupportedOperation
             | ExtendedAgentCardNotConfigured
             | ExtensionSupportRequired
-            | VersionNotSupported => (StatusCode::BAD_REQUEST, "FAILED_PRECONDITION"),
+            | VersionNotSupported => (StatusCode::BAD_REQUEST, Code::FailedPrecondition),
         };
-        Self {
-            status,
-            code,
-            details: error.details(),
-            message: error.message,
-        }
+        let cause = Status::of(code, error);
+        Self { status, cause }
     }
 }
 
@@ -89,11 +88,17 @@ impl From<(StatusCode, Error)> for Refusal {
     fn from((status, error): (StatusCode, Error)) -> Self {
         match status {
             StatusCode::OK => error.into(),
-            _ => Self {
-                details: error.details(),
-                ..Self::new(status, error.message)
-            },
+            _ => {
+                let cause = Status::of(code_of(status), error);
+                Self { status, cause }
+            }
         }
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        refusal.cause
     }
 }
 

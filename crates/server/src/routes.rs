@@ -9,12 +9,13 @@ use axum::http::{StatusCode, Uri};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
+use crosstie_a2a::grpc::{SERVICE_PATH, is_declared as is_grpc};
 use crosstie_a2a::{CARD_PATH, OLD_CARD_PATH};
 use crosstie_engine::Engine;
 
 use crate::card::{self, Card};
 use crate::reply::Refusal;
-use crate::{Options, admin, jsonrpc, local, rest};
+use crate::{Options, admin, grpc, jsonrpc, local, rest};
 
 /// What every handler has.
 pub(crate) struct App {
@@ -26,6 +27,12 @@ pub(crate) struct App {
 }
 
 impl App {
+    /// The name of the served agent, if there is just one.
+    pub(crate) fn only_served(&self) -> Option<&str> {
+        let first = self.first_served.as_deref();
+        first.filter(|_| self.served.len() == 1)
+    }
+
     /// A private agent looks like one that is not there.
     pub(crate) fn card(&self, agent: &str) -> Result<&Card, Refusal> {
         self.served.get(agent).ok_or_else(|| {
@@ -52,6 +59,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
     routes.extend([
         ("/agents/{agent}".to_owned(), post(jsonrpc::call)),
         ("/agents".to_owned(), get(crate::catalogue::list)),
+        (format!("{SERVICE_PATH}/{{method}}"), post(grpc::call)),
         ("/healthz".to_owned(), get(async || "ok\n")),
         ("/readyz".to_owned(), get(ready)),
     ]);
@@ -82,6 +90,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
 async fn admit(request: Request, next: Next) -> Response {
     match local::check(request.uri(), request.headers()) {
         Ok(()) => next.run(request).await,
+        Err(refusal) if is_grpc(request.headers()) => grpc::refuse(refusal.into()),
         Err(refusal) => refusal.into_response(),
     }
 }

@@ -13,7 +13,9 @@ use crosstie_engine::{Subscription, Update};
 use crate::reply::Refusal;
 
 /// Events that are ready go out together, up to about this many bytes.
-const WRITE_SIZE: usize = 64 * 1024;
+pub(crate) const WRITE_SIZE: usize = 64 * 1024;
+
+pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
 
 /// How a binding wraps what it streams.
 pub(crate) trait Framing: Send + 'static {
@@ -39,7 +41,7 @@ impl Framing for Bare {
 
 /// The sequence number of the last event that a client saw before it reconnected.
 pub(crate) fn last_event_id(headers: &HeaderMap) -> Result<Option<u64>, Error> {
-    let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) else {
+    let Some(id) = headers.get(LAST_EVENT_ID).filter(|id| !id.is_empty()) else {
         return Ok(None);
     };
     let seq = id.to_str().ok().and_then(|id| id.parse().ok());

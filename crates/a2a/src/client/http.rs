@@ -7,13 +7,13 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt};
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
-use reqwest::{RequestBuilder, Response, redirect};
+use reqwest::{ClientBuilder, RequestBuilder, Response, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sse_stream::SseStream;
 use url::{Host, Url};
 
-use super::{Error, Event, Events, Options};
+use super::{Error, Event, Events, Options, pin};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REDIRECTS: usize = 5;
@@ -32,6 +32,17 @@ pub struct Http {
 impl Http {
     /// Prepares for requests to the origin of `address`.
     pub fn new(address: &Url, options: &Options) -> Result<Self, Error> {
+        Self::with(reqwest::Client::builder(), address, options)
+    }
+
+    /// Like [`Self::new`], for a server that speaks HTTP/2 without being asked.
+    #[cfg(feature = "grpc")]
+    pub(super) fn http2_only(address: &Url, options: &Options) -> Result<Self, Error> {
+        let builder = reqwest::Client::builder().http2_prior_knowledge();
+        Self::with(builder, address, options)
+    }
+
+    fn with(builder: ClientBuilder, address: &Url, options: &Options) -> Result<Self, Error> {
         let origin = address.origin();
         let redirects = redirect::Policy::custom(move |attempt| {
             if attempt.url().origin() == origin && attempt.previous().len() <= MOST_REDIRECTS {
@@ -40,7 +51,7 @@ impl Http {
                 attempt.stop()
             }
         });
-        let mut builder = reqwest::Client::builder()
+        let mut builder = builder
             .user_agent(concat!("crosstie/", env!("CARGO_PKG_VERSION")))
             .default_headers(options.headers.clone())
             .connect_timeout(CONNECT_TIMEOUT)
@@ -52,6 +63,9 @@ impl Http {
                 // No TLS can occur, and a machine without root certificates must still work.
                 builder = builder.tls_certs_only([]);
             }
+        }
+        if let Some(certificate) = &options.pinned_certificate {
+            builder = builder.tls_backend_preconfigured(pin::trusting_only(certificate));
         }
         Ok(Self {
             client: builder.build()?,
@@ -118,6 +132,14 @@ fn is_loopback(address: &Url) -> bool {
         Some(Host::Ipv4(ip)) => ip.is_loopback(),
         Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback(),
         None => false,
+    }
+}
+
+/// Asks for the events after the one with this id.
+pub(super) fn resuming(request: RequestBuilder, after: Option<&str>) -> RequestBuilder {
+    match after {
+        Some(id) => request.header("Last-Event-ID", id),
+        None => request,
     }
 }
 

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::http::{check_status, is_event_stream};
+use super::http::{check_status, is_event_stream, resuming};
 use super::{Binding, Error, Event, Events, Http, Options};
 use crate::jsonrpc::ErrorObject;
 use crate::{
@@ -52,10 +52,10 @@ impl<T> Reply<T> {
 
 /// The reason in the details decides, since several kinds share a code.
 fn refusal(error: ErrorObject) -> crate::Error {
-    let details = error.data.as_array().into_iter().flatten();
-    let mut reasons = details.filter_map(|detail| detail["reason"].as_str());
-    let kind = reasons.find_map(ErrorKind::from_reason);
-    match kind.or(ErrorKind::from_code(error.code)) {
+    if let Some(named) = crate::Error::from_details(&error.message, &error.data) {
+        return named;
+    }
+    match ErrorKind::from_code(error.code) {
         Some(kind) if error.message.is_empty() => crate::Error::new(kind, kind.reason()),
         Some(kind) => crate::Error::new(kind, error.message),
         None => {
@@ -161,10 +161,7 @@ impl Binding for JsonRpc {
         request: SubscribeToTaskRequest,
         after: Option<&str>,
     ) -> Result<Events, Error> {
-        let mut request = self.request("SubscribeToTask", request);
-        if let Some(id) = after {
-            request = request.header("Last-Event-ID", id);
-        }
-        self.open(request).await
+        let request = self.request("SubscribeToTask", request);
+        self.open(resuming(request, after)).await
     }
 }

@@ -19,8 +19,12 @@ mod card;
 mod discovery;
 mod error;
 mod follower;
+#[cfg(feature = "grpc")]
+mod grpc;
 mod http;
 mod jsonrpc;
+mod pin;
+mod rest;
 mod v0_3;
 
 use std::sync::Arc;
@@ -33,12 +37,11 @@ pub use error::Error;
 pub use follower::Follower;
 use jsonrpc::JsonRpc;
 use url::Url;
-use v0_3::OldJsonRpc;
 
 pub use self::http::Http;
 use crate::{
     AgentCard, CancelTaskRequest, GetTaskRequest, ListTasksRequest, ListTasksResponse, Message,
-    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task, Version,
+    SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
 };
 
 /// How a client behaves.
@@ -46,6 +49,8 @@ use crate::{
 pub struct Options {
     /// Credentials. They go only to the origin of the address that the client was given.
     pub headers: ::http::HeaderMap,
+    /// The one certificate, in DER, that this origin may present. Without it the system decides.
+    pub pinned_certificate: Option<Vec<u8>>,
     /// The most bytes in one reply, in one event, and in the artifacts of a task that is followed.
     pub max_reply_bytes: usize,
     /// How long to wait for a reply that does not depend on the agent's work.
@@ -58,6 +63,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             headers: ::http::HeaderMap::new(),
+            pinned_certificate: None,
             max_reply_bytes: 16 * 1024 * 1024,
             timeout: Duration::from_secs(30),
             patience: Duration::from_secs(30),
@@ -84,18 +90,15 @@ impl Client {
 
     /// The agent that `card` describes. The card was found at `address`.
     pub fn from_card(card: &AgentCard, address: &Url, options: &Options) -> Result<Self, Error> {
-        let (interface, endpoint) = discovery::choose_interface(card, address)?;
+        let choice = discovery::choose_interface(card, address)?;
         let mut options = options.clone();
-        if endpoint.origin() != address.origin() {
+        if choice.endpoint.origin() != address.origin() {
             options.headers.clear();
+            options.pinned_certificate = None;
         }
-        let binding: Arc<dyn Binding> = match Version::to_call(&interface.protocol_version) {
-            Some(Version::V0_3) => Arc::new(OldJsonRpc::new(endpoint, &options)?),
-            _ => Arc::new(JsonRpc::new(endpoint, &options)?),
-        };
         Ok(Self {
-            binding,
-            tenant: interface.tenant.clone(),
+            binding: (choice.connect)(choice.endpoint, &options)?,
+            tenant: choice.interface.tenant.clone(),
             can_stream: card.capabilities.streaming == Some(true),
             options,
         })

@@ -73,7 +73,7 @@ pub enum Role {
 }
 
 impl Role {
-    const ALL: [Self; 3] = [Self::Unspecified, Self::User, Self::Agent];
+    pub(crate) const ALL: [Self; 3] = [Self::Unspecified, Self::User, Self::Agent];
     const NAMES: [&str; 3] = ["ROLE_UNSPECIFIED", "ROLE_USER", "ROLE_AGENT"];
 }
 

@@ -115,7 +115,7 @@ pub(crate) fn card(url: &str, streaming: bool) -> Response {
         "name": "stub",
         "capabilities": {"streaming": streaming},
         "supportedInterfaces": [
-            {"url": "127.0.0.1:1", "protocolBinding": "GRPC", "protocolVersion": "1.0"},
+            {"url": url, "protocolBinding": "WEBSOCKET", "protocolVersion": "1.0"},
             {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0", "tenant": "acme"},
         ],
     }))

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Global;
-use super::location::{self, Location};
+use super::location::Location;
 
 pub(super) struct Admin {
     location: Location,
@@ -20,7 +20,7 @@ pub(super) struct Admin {
 impl Admin {
     pub(super) fn find(global: &Global) -> anyhow::Result<Self> {
         let location = Location::find(global)?;
-        let options = location::options(Some(&location.operator_token(global)?))?;
+        let options = location.options(global, Some(&location.operator_token(global)?))?;
         let http = Http::new(&location.url, &options)?;
         Ok(Self { location, http })
     }

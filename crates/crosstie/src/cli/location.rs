@@ -22,7 +22,7 @@ pub(super) struct Location {
 impl Location {
     pub(super) fn find(global: &Global) -> anyhow::Result<Self> {
         match global.url.clone() {
-            Some(url) => Ok(Self { url, folder: None }),
+            Some(url) => Ok(Self::at(url)),
             None => Self::configured(global),
         }
     }
@@ -42,18 +42,39 @@ impl Location {
         Ok(Self { url, folder })
     }
 
+    /// An address that the user named, which may or may not be the configured server's.
+    pub(super) fn at(url: Url) -> Self {
+        Self { url, folder: None }
+    }
+
+    /// The data folder of this very server, if it is the configured one.
+    fn folder(&self, global: &Global) -> Option<DataDir> {
+        self.folder.clone().or_else(|| {
+            let configured = Self::configured(global).ok()?;
+            let is_same = configured.url.origin() == self.url.origin();
+            configured.folder.filter(|_| is_same)
+        })
+    }
+
+    /// How to call it, with this bearer token. Our own server is known by its very certificate,
+    /// so that need not be signed by anyone, nor name the address that the server listens on.
+    pub(super) fn options(&self, global: &Global, token: Option<&str>) -> anyhow::Result<Options> {
+        let folder = (self.url.scheme() == "https").then(|| self.folder(global));
+        let certificate = folder.flatten().map(|folder| folder.certificate());
+        let certificate = certificate.transpose();
+        Ok(Options {
+            pinned_certificate: certificate.context("cannot read the server's certificate")?,
+            ..options(token)?
+        })
+    }
+
     /// The token that the user gave, or else the one in this very server's data folder.
     pub(super) fn operator_token(&self, global: &Global) -> anyhow::Result<String> {
         let given = global.token.clone().or(std::env::var(TOKEN_VARIABLE).ok());
         if let Some(token) = given.filter(|token| !token.is_empty()) {
             return Ok(token);
         }
-        let folder = self.folder.clone().or_else(|| {
-            let configured = Self::configured(global).ok()?;
-            let is_same = configured.url.origin() == self.url.origin();
-            configured.folder.filter(|_| is_same)
-        });
-        let Some(folder) = folder else {
+        let Some(folder) = self.folder(global) else {
             return Err(Exit::Usage.because(format!(
                 "{} is not where a server of {} is running, so give its operator token with \
                  --token or {TOKEN_VARIABLE}",

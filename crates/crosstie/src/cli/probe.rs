@@ -5,8 +5,9 @@ use crosstie_agents::probe::{self, Diagnosis, Protocol, Severity};
 use serde_json::json;
 
 use super::global::http_url;
+use super::location::Location;
 use super::terminal::{self, BAD, GOOD, STRONG, WAITING, count, paint, safe};
-use super::{Exit, Global, Outcome, location};
+use super::{Exit, Global, Outcome};
 
 /// A description is cut after this many characters. `--json` has all of it.
 const DESCRIPTION_WIDTH: usize = 80;
@@ -32,7 +33,8 @@ impl Probe {
         let usage = |problem| Exit::Usage.because(format!("{}: {problem}", self.target));
         let diagnosis = if self.target.contains("://") {
             let url = http_url(&self.target).map_err(usage)?;
-            probe::address(&url, &location::options(global.token_for(&url))?).await
+            let options = Location::at(url.clone()).options(global, global.token_for(&url))?;
+            probe::address(&url, &options).await
         } else {
             probe::file(&read(&self.target).map_err(usage)?)
         };

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crosstie_agents::egress::AddressRule;
 use crosstie_agents::{Period, Place, Problem};
 use crosstie_engine::Settings;
-use crosstie_server::is_local_host;
+use crosstie_server::{Tls, TlsError, is_local_host};
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -38,6 +38,34 @@ pub(super) struct ServerSpec {
     /// Private addresses or ranges, such as 10.1.0.0/16, that URLs sent by callers may reach.
     #[serde(default)]
     allow_addresses: Vec<String>,
+    /// Serves HTTPS instead of HTTP.
+    tls: Option<TlsFiles>,
+}
+
+/// The files of the server's TLS. Only the server reads them, so commands need no access to the key.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Tls")]
+pub struct TlsFiles {
+    /// A PEM file with the server's certificate, and after it any that sign it.
+    cert: PathBuf,
+    /// A PEM file with its private key, without a passphrase.
+    key: PathBuf,
+}
+
+impl TlsFiles {
+    /// Reads them.
+    pub fn load(&self) -> Result<Tls, TlsError> {
+        Tls::load(&self.cert, &self.key)
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        let (key, message) = match self.load().err()? {
+            TlsError::Certificate(message) => ("cert", message),
+            TlsError::Key(message) => ("key", message),
+        };
+        Some(Problem::new(&place("tls").key(key), message))
+    }
 }
 
 /// The `server` section, with its defaults filled in.
@@ -55,6 +83,8 @@ pub struct Server {
     pub dedupe_window: Duration,
     /// What URLs sent by callers may reach.
     pub allow_addresses: AddressRule,
+    /// With these it serves HTTPS.
+    pub tls: Option<TlsFiles>,
 }
 
 fn place(key: &str) -> Place {
@@ -95,6 +125,10 @@ impl ServerSpec {
             public_url: public_url.ok().flatten(),
             data_dir: DataDir::new(folder.join(data_dir)),
             keep_alive,
+            tls: self.tls.map(|files| TlsFiles {
+                cert: folder.join(files.cert),
+                key: folder.join(files.key),
+            }),
             dedupe_window: (self.dedupe_window)
                 .map_or(Settings::default().dedupe_window, Into::into),
         }
@@ -102,8 +136,14 @@ impl ServerSpec {
 }
 
 impl Server {
-    /// What would open a server that has no `auth` to other machines.
+    /// What keeps it from serving, though commands can still use the section.
     pub(super) fn exposures(&self) -> impl Iterator<Item = Problem> {
+        let tls = self.tls.as_ref().and_then(TlsFiles::problem);
+        self.openings().chain(tls)
+    }
+
+    /// What would open a server that has no `auth` to other machines.
+    fn openings(&self) -> impl Iterator<Item = Problem> {
         let public_host = self.public_url.as_ref().and_then(Url::host_str);
         let hosts = [
             ("listen", Some(self.listen.ip().to_string())),

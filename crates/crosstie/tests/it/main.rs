@@ -1,6 +1,7 @@
 //! End-to-end tests, on the built binary and real MCP servers.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod bindings;
 mod cli;
 mod config;
 mod durability;

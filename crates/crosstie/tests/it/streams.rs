@@ -218,11 +218,12 @@ async fn counter(folder: &std::path::Path, permits: &Arc<Semaphore>) -> (Engine,
         json_depth: 64,
     };
     let router = crosstie_server::router(engine.clone(), options);
-    tokio::spawn(crosstie_server::serve(
+    let port = crosstie_server::Port {
         listener,
-        router,
-        std::future::pending(),
-    ));
+        tls: None,
+        keep_alive: Duration::from_secs(3),
+    };
+    tokio::spawn(crosstie_server::serve(port, router, std::future::pending()));
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     (engine, Agent::new(http, format!("{url}/agents/counter")))
 }

@@ -13,7 +13,7 @@ use crosstie_agents::probe::{self, Protocol};
 pub(super) use input::read_json;
 
 use super::global::{http_url, name};
-use super::location::{self, Location};
+use super::location::Location;
 use super::{Exit, Global, Outcome};
 
 /// Send a message to an A2A agent, and print its result
@@ -106,7 +106,8 @@ impl Send {
     ) -> anyhow::Result<(Client, Follower)> {
         let address = http_url(&self.agent)
             .map_err(|problem| Exit::Usage.because(format!("{}: {problem}", self.agent)))?;
-        let options = self.options(global.token_for(&address))?;
+        let options = Location::at(address.clone()).options(global, global.token_for(&address))?;
+        let options = self.with_extensions(options)?;
         let opened = async {
             let client = Client::discover(&address, &options).await?;
             self.open(client, parts).await
@@ -120,8 +121,7 @@ impl Send {
         opened.with_context(|| address.to_string())
     }
 
-    fn options(&self, token: Option<&str>) -> anyhow::Result<client::Options> {
-        let mut options = location::options(token)?;
+    fn with_extensions(&self, mut options: client::Options) -> anyhow::Result<client::Options> {
         if !self.extension.is_empty() {
             let list = self.extension.join(",").try_into();
             let list = list.map_err(|_| Exit::Usage.because("--extension takes a URI"))?;
@@ -139,7 +139,7 @@ impl Send {
         global: &Global,
     ) -> anyhow::Result<(Client, Follower)> {
         let server = Location::find(global)?;
-        let options = self.options(global.token.as_deref())?;
+        let options = self.with_extensions(server.options(global, global.token.as_deref())?)?;
         let client = Client::at(server.join(&["agents", &self.agent]), &options)?;
         self.open(client, parts).await.map_err(|error| match error {
             client::Error::Status { status, message } if status.as_u16() == 404 => {

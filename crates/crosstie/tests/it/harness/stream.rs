@@ -16,6 +16,10 @@ impl Stream {
         if response.headers()["content-type"] != "text/event-stream" {
             panic!("not a stream: {}", response.text().await.unwrap());
         }
+        Self::of(response)
+    }
+
+    pub(crate) fn of(response: reqwest::Response) -> Self {
         Self {
             response,
             unread: Vec::new(),
