@@ -7,7 +7,8 @@ use crosstie_a2a::{AgentCard, AgentSkill};
 use super::{AgentSpec, SkillSpec};
 use crate::{Place, Problem};
 
-const DEFAULT_MODES: [&str; 2] = ["text/plain", "application/json"];
+/// Anything. The first two are for clients that compare modes as plain words.
+const DEFAULT_MODES: [&str; 3] = ["text/plain", "application/json", "*/*"];
 
 pub(super) fn card(
     name: &str,

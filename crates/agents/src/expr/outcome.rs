@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use cel::ExecutionError;
+use cel::common::types::CelString;
 use cel::common::value::Val;
 use crosstie_a2a::Json;
 use crosstie_engine::Content;
 
-use super::tree::{self, Origin, Tree};
+use super::tree::{self, Fields, Origin, Tree};
 use super::{Error, write};
 
 /// The input of a task, or the result of a step.
@@ -17,6 +18,8 @@ pub(super) struct Outcome {
     pub ending: Ending,
     /// The results that make up the `.data` of a step with branches.
     pub branches: Option<Arc<[Tree]>>,
+    /// Fields beyond those that every outcome has.
+    pub extra: Fields,
 }
 
 #[derive(Debug, PartialEq)]
@@ -53,9 +56,35 @@ impl Datum {
 
     /// The result of a step whose `.data` lists the results of its branches.
     pub fn branches<'a>(results: impl IntoIterator<Item = &'a Self>) -> Self {
-        let results = results.into_iter();
-        let trees = results.filter_map(|result| result.0.downcast_ref::<Tree>().cloned());
-        Self::outcome(Content::default(), Ending::Done, Some(trees.collect()))
+        Self::outcome(Content::default(), Ending::Done, Some(trees(results)))
+    }
+
+    /// A content that has more fields than the usual ones.
+    pub fn done_with(
+        content: Content,
+        extra: impl IntoIterator<Item = (&'static str, Self)>,
+    ) -> Self {
+        Self(Box::new(Tree::new(Origin::Outcome(Outcome {
+            content,
+            ending: Ending::Done,
+            branches: None,
+            extra: fields(extra),
+        }))))
+    }
+
+    /// A list of contents.
+    pub fn contents<'a>(contents: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self(Box::new(Tree::new(Origin::Branches(trees(contents)))))
+    }
+
+    /// A map, in which contents stay whole.
+    pub fn map(members: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self(Box::new(Tree::new(Origin::Fields(fields(members)))))
+    }
+
+    /// A string.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(Box::new(CelString::from(text.into())))
     }
 
     /// The value as the parts of a message or an artifact.
@@ -76,6 +105,19 @@ impl Datum {
             content,
             ending,
             branches,
+            extra: Fields::new(),
         }))))
     }
+}
+
+fn trees<'a>(results: impl IntoIterator<Item = &'a Datum>) -> Arc<[Tree]> {
+    let tree = |result: &Datum| result.0.downcast_ref::<Tree>().cloned();
+    results.into_iter().filter_map(tree).collect()
+}
+
+fn fields(members: impl IntoIterator<Item = (&'static str, Datum)>) -> Fields {
+    members
+        .into_iter()
+        .map(|(key, value)| (key, value.0))
+        .collect()
 }

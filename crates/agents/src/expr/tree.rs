@@ -42,9 +42,13 @@ pub(super) enum Origin {
     Outcome(Outcome),
     /// The results of branches.
     Branches(Arc<[Tree]>),
+    /// A map of values that are already made.
+    Fields(Fields),
     /// The files of a content.
     Files(Content),
 }
+
+pub(super) type Fields = Vec<(&'static str, Box<dyn Val>)>;
 
 type Keys = IndexSet<CelMapKey<'static>>;
 
@@ -112,7 +116,7 @@ impl Tree {
     fn is_map(&self) -> bool {
         match self.origin() {
             Origin::Text(json, range) => json.as_str().as_bytes()[range.start] == b'{',
-            Origin::Outcome(_) => true,
+            Origin::Outcome(_) | Origin::Fields(_) => true,
             Origin::Branches(_) | Origin::Files(_) => false,
         }
     }
@@ -124,7 +128,7 @@ impl Tree {
 
     fn open(&self) -> Result<Members, ExecutionError> {
         let mut keys = Cow::Owned(Keys::default());
-        let values = match self.origin() {
+        let mut values = match self.origin() {
             Origin::Text(json, range) => {
                 let text = &json.as_str()[range.clone()];
                 let values: Vec<&RawValue> = if self.is_map() {
@@ -143,12 +147,21 @@ impl Tree {
                 outcome_values(outcome)?
             }
             Origin::Branches(branches) => branches.iter().map(Val::clone_as_boxed).collect(),
+            Origin::Fields(_) => Vec::new(),
             Origin::Files(content) => {
                 let files = content.parts.iter().filter_map(file);
                 let files = files.map(|file| from_json(&file));
                 files.collect::<Result<_, _>>()?
             }
         };
+        if let Origin::Fields(fields) | Origin::Outcome(Outcome { extra: fields, .. }) =
+            self.origin()
+        {
+            for (key, value) in fields {
+                keys.to_mut().insert((*key).into());
+                values.push(value.clone());
+            }
+        }
         Ok(Members { keys, values })
     }
 

@@ -177,16 +177,17 @@ pub fn file(bytes: &[u8]) -> Diagnosis {
     }
     match card::read(bytes) {
         Ok(card) if is_like_a_card || has_any(&["url"]) => Diagnosis::of_card(&card, &json),
-        Ok(_) => Diagnosis::default()
-            .failing("this is not an A2A card: it has no `skills`, `supportedInterfaces` or `url`"),
         Err(why) if is_like_a_card => {
             let mut diagnosis = Diagnosis::of(Protocol::A2a);
             lint::age(&json, &mut diagnosis);
             diagnosis.failing(format!("the card is not valid: {why}"))
         }
-        Err(why) => Diagnosis::default().failing(format!(
-            "this is not an A2A card: it has no `skills` or `supportedInterfaces`, and {why}"
-        )),
+        Err(why) if !json.is_object() => {
+            Diagnosis::default().failing(format!("this is not an A2A card: {why}"))
+        }
+        _ => Diagnosis::default().failing(
+            "this is not an A2A card: it has no `skills`, `supportedInterfaces` or `defaultInputModes`",
+        ),
     }
 }
 

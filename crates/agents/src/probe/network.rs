@@ -76,14 +76,15 @@ async fn as_agent(found: &FoundCard, url: &Url, options: &Options) -> Diagnosis 
     }
     let trials = card.supported_interfaces.iter().take(MOST_INTERFACES);
     let trials = trials.map(async |it| (it, try_interface(it, url, options).await));
-    let trials = join_all(trials).await;
+    let mut trials = join_all(trials).await;
+    trials.retain(|(_, trial)| !matches!(trial, Trial::Unspoken));
     let severity = match trials.iter().all(|(_, it)| matches!(it, Trial::Failed(_))) {
         true => Severity::Error,
         false => Severity::Warning,
     };
     for (interface, trial) in trials {
         match trial {
-            Trial::Passed => {}
+            Trial::Passed | Trial::Unspoken => {}
             Trial::Untried(why) => diagnosis.warn(lint::about(interface, why)),
             Trial::Failed(why) => diagnosis.add(severity, lint::about(interface, why)),
         }
@@ -93,6 +94,8 @@ async fn as_agent(found: &FoundCard, url: &Url, options: &Options) -> Diagnosis 
 
 enum Trial {
     Passed,
+    /// Our client cannot call it, and the lint has said why.
+    Unspoken,
     Untried(&'static str),
     Failed(String),
 }
@@ -110,7 +113,7 @@ async fn try_interface(interface: &AgentInterface, address: &Url, options: &Opti
     };
     match ask_for_no_task(interface, address, options).await {
         Ok(()) => Trial::Passed,
-        Err(Error::Card(_)) => Trial::Untried("it was not tried"),
+        Err(Error::Card(_)) => Trial::Unspoken,
         Err(error) if wants_credentials(&error) => {
             Trial::Untried("it needs credentials, or others")
         }

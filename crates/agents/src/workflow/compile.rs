@@ -19,7 +19,7 @@ const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 /// `item` is last, so that it can be left out.
 const VARIABLES: [Variable; 4] = [
     Variable::content("input"),
-    origin::TASK,
+    origin::TASK_WITH_REFERENCES,
     origin::CALLER,
     Variable::any("item"),
 ];
@@ -40,10 +40,15 @@ impl Workflow {
             reachable: IndexSet::new(),
             taken: HashSet::new(),
             is_in_each: false,
+            reads_references: false,
         };
         let steps = compiler.sequence(&spec.steps, &place.key("steps"), "");
         let finish = compiler.finish(spec, place);
-        Self { steps, finish }
+        Self {
+            steps,
+            finish,
+            reads_references: compiler.reads_references,
+        }
     }
 }
 
@@ -63,6 +68,7 @@ struct Compiler<'a> {
     reachable: IndexSet<String>,
     taken: HashSet<String>,
     is_in_each: bool,
+    reads_references: bool,
 }
 
 type Compile = fn(&Source, Vocabulary<'_>, &Place, &mut Vec<Problem>) -> Template;
@@ -203,6 +209,8 @@ impl Compiler<'_> {
     }
 
     fn with(&mut self, compile: Compile, source: &Source, place: &Place) -> Template {
+        // The word finds every way to spell the field, and one in plain text only costs a read.
+        self.reads_references |= source.0.to_string().contains(origin::REFERENCES);
         let vocabulary = Vocabulary {
             variables: &VARIABLES[..VARIABLES.len() - usize::from(!self.is_in_each)],
             steps: Some(Steps {

@@ -17,6 +17,8 @@ use crate::schema::Schema;
 pub(crate) struct Workflow {
     steps: Vec<Step>,
     finish: Finish,
+    /// Whether an expression may read `task.references`.
+    reads_references: bool,
 }
 
 enum Finish {

@@ -18,7 +18,10 @@ use crate::skill;
 
 impl Workflow {
     pub(crate) async fn run(&self, task: Context, input: Content) -> Result<Product<'_>, Failure> {
-        let origin = Origin::of(&task);
+        let mut origin = Origin::of(&task);
+        if self.reads_references {
+            Box::pin(origin.load_references()).await?;
+        }
         let mut frame = Frame::top(Datum::done(input), &origin);
         let last = sequence(&self.steps, &task, &mut frame).await?;
         Ok(match &self.finish {

@@ -29,9 +29,13 @@ pub(super) struct Probe {
 }
 
 impl Probe {
+    fn is_url(&self) -> bool {
+        self.target.contains("://")
+    }
+
     pub(super) async fn run(self, global: &Global) -> Outcome {
         let usage = |problem| Exit::Usage.because(format!("{}: {problem}", self.target));
-        let diagnosis = if self.target.contains("://") {
+        let diagnosis = if self.is_url() {
             let url = http_url(&self.target).map_err(usage)?;
             let options = Location::at(url.clone()).options(global, global.token_for(&url))?;
             probe::address(&url, &options).await
@@ -43,7 +47,7 @@ impl Probe {
             report["ok"] = json!(diagnosis.is_usable());
             terminal::print_json(&report)?;
         } else {
-            print(&diagnosis)?;
+            print(&diagnosis, self.is_url())?;
         }
         Ok(match diagnosis.is_usable() {
             true => Exit::Success,
@@ -65,7 +69,7 @@ fn read(path: &str) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-fn print(found: &Diagnosis) -> anyhow::Result<()> {
+fn print(found: &Diagnosis, was_contacted: bool) -> anyhow::Result<()> {
     if let Some(protocol) = found.protocol {
         let (kind, offering) = match protocol {
             Protocol::A2a => ("A2A agent", "skill"),
@@ -105,10 +109,10 @@ fn print(found: &Diagnosis) -> anyhow::Result<()> {
         };
         terminal::print(format!("{label} {}", safe::line(&finding.message)))?;
     }
-    match found.protocol.filter(|_| found.is_usable()) {
-        Some(protocol) => {
-            terminal::print(format!("{} {}", paint(GOOD, "usable:"), protocol.advice()))
-        }
-        None => Ok(()),
-    }
+    let verdict = match found.protocol.filter(|_| found.is_usable()) {
+        Some(protocol) if was_contacted => protocol.advice(),
+        Some(_) => "the card loads; its addresses were not tried",
+        None => return Ok(()),
+    };
+    terminal::print(format!("{} {verdict}", paint(GOOD, "ok:")))
 }

@@ -1,6 +1,7 @@
 //! What interfaces call.
 
 mod dedupe;
+mod modes;
 mod operator;
 mod query;
 mod send;

@@ -6,13 +6,13 @@ use crosstie_a2a::{
 use futures::future::try_join_all;
 
 use super::query::history_length;
-use super::{Claim, Engine, dedupe};
+use super::{Claim, Engine, dedupe, modes};
 use crate::journal::Origin;
 use crate::machine::SealedWebhook;
 use crate::runtime::{Accepted, Canceled, Command, Delivery, Reply, Until};
 use crate::signal::Start;
 use crate::store::Read;
-use crate::{Caller, DEPTH_KEY, Subscription, TaskId, View};
+use crate::{Caller, DEPTH_KEY, Registration, Subscription, TaskId, View};
 
 /// Ids are indexed and repeated in every event.
 const LONGEST_ID: usize = 512;
@@ -119,6 +119,9 @@ impl Engine {
         let configuration = request.configuration.unwrap_or_default();
         let history = history_length(configuration.history_length)?;
         let message = checked(request.message)?;
+        if let Some(Registration { card, .. }) = self.shared.roster.get(agent) {
+            modes::check(card, &message, &configuration.accepted_output_modes)?;
+        }
         let window = self.shared.settings.dedupe_window;
         let (mut claim, mut earlier) = (None, None);
         if !window.is_zero() {
