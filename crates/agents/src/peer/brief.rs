@@ -64,7 +64,10 @@ impl Callee for Brief {
     async fn call(&self, call: Call) -> Result<Content, CallError> {
         let client = self.link.client().await;
         let client = client.map_err(|trouble| CallError::NotSent(trouble.for_caller))?;
-        let sending = Sending::start(client, message(&call.task, call.idempotency_key));
+        // The key alone is the same for each try of a step, and a peer that knows the id would
+        // answer a new try with the task that failed.
+        let id = format!("{}-{}", call.task.id(), call.idempotency_key);
+        let sending = Sending::start(client, message(&call.task, id));
         let mut follower = sending
             .finish()
             .await
