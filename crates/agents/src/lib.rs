@@ -6,6 +6,7 @@ mod client;
 pub mod egress;
 pub mod expr;
 pub mod mcp;
+pub mod model;
 mod origin;
 pub mod peer;
 mod period;

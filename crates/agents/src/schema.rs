@@ -40,6 +40,10 @@ impl SchemaSpec {
 }
 
 impl Schema {
+    pub(crate) fn source(&self) -> &Value {
+        &self.source
+    }
+
     pub(crate) fn as_part(&self) -> Part {
         Part::data(&self.source)
     }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use crosstie_engine::{Content, Context, Failure};
 
 use super::{AgentSpec, Names, Product, Resources};
+use crate::model::ModelAgent;
 use crate::program::Program;
+use crate::schema::Schema;
 use crate::workflow::Workflow;
 use crate::{Place, Problem};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Steps,
+    Model,
     Command,
     Http,
 }
@@ -19,6 +22,7 @@ enum Kind {
 /// What an agent of some kind does.
 pub(super) enum Work {
     Steps(Workflow),
+    Model(Box<ModelAgent>),
     Program(Arc<Program>),
 }
 
@@ -34,6 +38,9 @@ impl Work {
     ) -> Option<Self> {
         Some(match spec.kind(place, problems)? {
             Kind::Steps => Self::Steps(Workflow::compile(spec, names, place, problems)),
+            Kind::Model => {
+                Self::Model(ModelAgent::compile(spec, resources, names, place, problems)?.into())
+            }
             Kind::Command | Kind::Http => {
                 Self::Program(Program::compile(spec, name, resources, place, problems)?.into())
             }
@@ -45,9 +52,17 @@ impl Work {
         matches!(self, Self::Program(_))
     }
 
-    pub(super) async fn run(&self, task: Context, input: Content) -> Result<Product<'_>, Failure> {
+    pub(super) async fn run(
+        &self,
+        task: Context,
+        input: Content,
+        output_schema: Option<&Schema>,
+    ) -> Result<Product<'_>, Failure> {
         match self {
             Self::Steps(workflow) => workflow.run(task, input).await,
+            Self::Model(agent) => Box::pin(agent.run(task, input, output_schema))
+                .await
+                .map(Product::Output),
             Self::Program(program) => Box::pin(program.run(task, input))
                 .await
                 .map(Product::Output),
@@ -62,6 +77,7 @@ impl AgentSpec {
             ("steps", !self.steps.is_empty(), Kind::Steps),
             ("output", self.output.is_some(), Kind::Steps),
             ("artifacts", !self.artifacts.is_empty(), Kind::Steps),
+            ("model", self.model.is_some(), Kind::Model),
             ("command", self.command.is_some(), Kind::Command),
             ("http", self.http.is_some(), Kind::Http),
         ]
@@ -71,6 +87,13 @@ impl AgentSpec {
     fn options(&self) -> Vec<(&'static str, bool, &'static [&'static str])> {
         const PROGRAMS: &[&str] = &["command", "http"];
         vec![
+            ("instructions", self.instructions.is_some(), &["model"]),
+            ("tools", !self.tools.is_empty(), &["model"]),
+            ("delegates", !self.delegates.is_empty(), &["model"]),
+            ("may_ask", self.may_ask.is_some(), &["model"]),
+            ("may_reject", self.may_reject.is_some(), &["model"]),
+            ("budget", self.budget.is_some(), &["model"]),
+            ("memory", self.memory.is_some(), &["model"]),
             ("env", !self.env.is_empty(), &["command"]),
             ("cwd", self.cwd.is_some(), &["command"]),
             ("headers", !self.headers.is_empty(), &["http"]),

@@ -13,6 +13,8 @@ use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 
 use self::kind::Work;
 pub use self::spec::{AgentSpec, SkillSpec};
+use crate::egress::Egress;
+use crate::model::Models;
 use crate::schema::Schema;
 use crate::{Place, Problem, mcp, program};
 
@@ -26,6 +28,12 @@ pub struct Resources {
     pub mcp: Arc<mcp::Servers>,
     /// The queues and headers of the `command` and `http` agents.
     pub programs: program::Today,
+    /// The models.
+    pub models: Models,
+    /// The most turns that a model may take in one task.
+    pub model_turns: usize,
+    /// The client for the addresses that callers send.
+    pub egress: Arc<Egress>,
 }
 
 /// The names that an agent may refer to.
@@ -115,6 +123,10 @@ struct Defined {
 
 #[async_trait]
 impl Agent for Defined {
+    fn input_schema(&self) -> Option<&serde_json::Value> {
+        self.input_schema.as_ref().map(Schema::source)
+    }
+
     async fn run(&self, task: Context) -> Result<Content, Failure> {
         let mut input = task.input();
         if let Some(schema) = &self.input_schema {
@@ -122,7 +134,7 @@ impl Agent for Defined {
                 Failure::rejected(format!("the input does not fit the agent's schema: {why}"))
             })?;
         }
-        let work = |task| self.work.run(task, input);
+        let work = |task| self.work.run(task, input, self.output_schema.as_ref());
         let product = match self.timeout.filter(|_| !self.work.times_itself()) {
             Some(limit) => Box::pin(task.within(limit, work)).await?,
             None => work(task.clone()).await?,

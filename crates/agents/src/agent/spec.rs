@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::expr::Source;
+use crate::model::{BudgetSpec, MemorySpec};
 use crate::rules::{ApprovalSpec, EffectSpec, not_blank};
 use crate::workflow::StepSpec;
 use crate::{Period, SchemaSpec};
@@ -43,6 +44,22 @@ pub struct AgentSpec {
     pub output: Option<Source>,
     /// Several artifacts by name, instead of `output`.
     pub artifacts: IndexMap<String, Source>,
+    /// The entry of `models` that does the work.
+    pub model: Option<String>,
+    /// The model's system prompt. It sees `caller` and `task`.
+    pub instructions: Option<Source>,
+    /// The tools that the model may call, as SERVER.TOOL. The tool may be a glob.
+    pub tools: Vec<String>,
+    /// The agents and peers that the model may hand work to.
+    pub delegates: Vec<String>,
+    /// Whether the model may ask the caller a question. By default it may.
+    pub may_ask: Option<bool>,
+    /// Whether the model may reject the task. By default it may.
+    pub may_reject: Option<bool>,
+    /// The turns and tokens that the model may use in one task.
+    pub budget: Option<BudgetSpec>,
+    /// How much the model is told of the caller's earlier tasks in the same context.
+    pub memory: Option<MemorySpec>,
     /// A program to run, and its arguments. No shell reads them.
     pub command: Option<Vec<String>>,
     /// The program's environment. It inherits little more than `PATH`, `HOME` and the locale.

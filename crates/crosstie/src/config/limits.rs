@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use crosstie_agents::{Place, Problem, mcp};
+use crosstie_agents::{Place, Problem, mcp, model};
 use crosstie_engine::Settings;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,10 +19,12 @@ pub(super) struct LimitsSpec {
     request_body: Option<Size>,
     /// How deep a request's JSON may nest. The default is 64.
     json_depth: Option<NonZeroUsize>,
-    /// The size of one reply from a tool or a peer. The default is 16 MiB.
+    /// The size of one reply from a tool, a peer, a model or a program. The default is 16 MiB.
     reply: Option<Size>,
     /// How many delegations deep a task may be. The default is 16.
     delegation_depth: Option<usize>,
+    /// How many turns a model may take in one task. The default is 25.
+    model_turns: Option<NonZeroUsize>,
     /// With this many tasks running, new ones are refused. The default is 10000.
     running_tasks: Option<NonZeroUsize>,
 }
@@ -34,10 +36,12 @@ pub struct Limits {
     pub request_body: usize,
     /// How deep a request's JSON may nest.
     pub json_depth: usize,
-    /// The most bytes in one reply from a tool or a peer.
+    /// The most bytes in one reply from a tool, a peer, a model or a program.
     pub reply: usize,
     /// How many delegations deep a task may be.
     pub delegation_depth: usize,
+    /// How many turns a model may take in one task.
+    pub model_turns: usize,
     /// The most tasks that run at once.
     pub running_tasks: usize,
 }
@@ -56,6 +60,9 @@ impl LimitsSpec {
             json_depth,
             reply: self.reply.map_or(mcp::DEFAULT_REPLY_LIMIT, |size| size.0),
             delegation_depth: self.delegation_depth.unwrap_or(engine.delegation_depth),
+            model_turns: self
+                .model_turns
+                .map_or(model::DEFAULT_TURN_LIMIT, Into::into),
             running_tasks: self.running_tasks.map_or(engine.running_tasks, Into::into),
         }
     }

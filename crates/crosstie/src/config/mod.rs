@@ -17,7 +17,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crosstie_agents::agent::{AgentSpec, Names, Resources};
+use crosstie_agents::egress::Egress;
 use crosstie_agents::expr::Environment;
+use crosstie_agents::model::{ModelSpec, Models};
 use crosstie_agents::peer::{PeerSpec, Peers};
 use crosstie_agents::{Place, Problem, mcp};
 use crosstie_engine::{Compiler, Registration};
@@ -37,7 +39,9 @@ pub use self::server::Server;
 use self::server::ServerSpec;
 
 /// The keys at the top of a file. Editors find a JSON file's schema by `$schema`.
-const SECTIONS: [&str; 6] = ["server", "limits", "mcp", "peers", "agents", "$schema"];
+const SECTIONS: [&str; 7] = [
+    "server", "limits", "mcp", "peers", "models", "agents", "$schema",
+];
 
 /// A configuration in which no mistake was found.
 pub struct Config {
@@ -84,6 +88,8 @@ impl Config {
             mcp: Option<IndexMap<String, mcp::ServerSpec>>,
             /// The A2A agents on other servers that the agents can hand work to, by name.
             peers: Option<IndexMap<String, PeerSpec>>,
+            /// The language models that the agents can use, by name.
+            models: Option<IndexMap<String, ModelSpec>>,
             /// The agents, by name.
             agents: IndexMap<String, AgentSpec>,
             /// Where an editor finds this schema.
@@ -114,6 +120,9 @@ impl Config {
             reply_limit: limits.reply,
             mcp: mcp.clone(),
             programs: Default::default(),
+            models: file.models(&reading),
+            model_turns: limits.model_turns,
+            egress: Arc::new(Egress::new(server.allow_addresses.clone())),
         });
         let mut agents = file.agents(&resources, &reading);
         let peers = file.peers(limits.reply, &mut agents, &reading);
@@ -183,7 +192,7 @@ impl File {
                 }
             })
             .collect();
-        for section in ["mcp", "peers", "agents"] {
+        for section in ["mcp", "peers", "models", "agents"] {
             if !matches!(root[section], Value::Null | Value::Object(_)) {
                 let message = format!("`{section}` holds names, each with its settings beneath it");
                 problems.push(Problem::new(&top.key(section), message));
@@ -243,6 +252,15 @@ impl File {
             }
         }
         peers
+    }
+
+    fn models(&self, reading: &Reading<'_>) -> Models {
+        let mut models = Models::default();
+        for (name, value) in self.entries("models") {
+            let spec = reading.read(value, &Place::default().key("models").key(name));
+            reading.check(|problems| models.add(name, spec, problems));
+        }
+        models
     }
 
     fn agents(&self, resources: &Resources, reading: &Reading<'_>) -> Vec<Registration> {

@@ -1,0 +1,239 @@
+//! One configured model, reached through genai.
+
+mod reply;
+mod request;
+mod trouble;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use genai::adapter::AdapterKind;
+use genai::resolver::{AuthData, Endpoint};
+use genai::{ModelIden, ServiceTarget};
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+pub(super) use self::reply::{Incoming, Progress};
+pub(super) use self::trouble::{Retry, Trouble};
+use super::functions::Offer;
+use super::transcript::Entry;
+use super::{ModelSpec, Provider};
+use crate::{Place, Problem, address, client};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+
+/// A turn can be tried again, so a connection may be kept for the next one while tools run.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) struct Model {
+    /// Its name in the configuration.
+    pub(super) name: String,
+    /// The media types that it takes, besides text.
+    pub(super) files: Vec<String>,
+    pub(super) timeout: Duration,
+    pub(super) attempts: u32,
+    spec: ModelSpec,
+    url: Url,
+    headers: HeaderMap,
+    /// Built when first needed, because loading the root certificates takes time.
+    client: OnceLock<Result<genai::Client, String>>,
+}
+
+/// All that a model is sent for one turn. A clone shares the entries.
+#[derive(Clone)]
+pub(super) struct Prompt {
+    pub(super) system: String,
+    pub(super) offer: Arc<Offer>,
+    pub(super) entries: Vec<Arc<Entry>>,
+}
+
+impl Prompt {
+    pub(super) fn push(&mut self, entry: Entry) {
+        self.entries.push(Arc::new(entry));
+    }
+}
+
+impl Model {
+    pub(super) fn new(name: &str, mut spec: ModelSpec, place: &Place) -> Result<Self, Problem> {
+        let key = spec.api_key.map(|key| key.trim().to_owned());
+        spec.api_key = key.filter(|key| !key.is_empty());
+        check(&spec, place)?;
+        let defaults = spec.provider.file_types().map(str::to_owned);
+        Ok(Self {
+            name: name.to_owned(),
+            files: spec.files.clone().unwrap_or_else(|| defaults.collect()),
+            timeout: spec.timeout.map_or(DEFAULT_TIMEOUT, Into::into),
+            attempts: spec.attempts.map_or(6, Into::into),
+            url: url(&spec, place)?,
+            headers: headers(&spec, place)?,
+            client: OnceLock::new(),
+            spec,
+        })
+    }
+
+    pub(super) fn takes(&self, media_type: &str) -> bool {
+        self.files
+            .iter()
+            .any(|taken| match taken.strip_suffix('*') {
+                Some(kind) => media_type.starts_with(kind),
+                None => taken == media_type,
+            })
+    }
+
+    /// Begins a turn.
+    pub(super) async fn ask(&self, prompt: &Prompt, limit: usize) -> Result<Incoming<'_>, Trouble> {
+        let client = self.client.get_or_init(|| self.connect()).as_ref();
+        let client =
+            client.map_err(|why| Trouble::new("no request can be made", Retry::No).with(why))?;
+        let request = self.request(prompt);
+        let (options, frames) = reply::watched(self.options());
+        let size = request::size(&request);
+        let response = client.exec_chat_stream(self.target(), request, Some(&options));
+        Ok(Incoming::new(
+            self,
+            response.await?.stream,
+            frames,
+            size,
+            limit,
+        ))
+    }
+
+    /// It follows no redirect, which would carry a key in a header of its own to another host.
+    fn connect(&self) -> Result<genai::Client, String> {
+        let http = client::builder(&self.url)
+            .user_agent(concat!("crosstie/", env!("CARGO_PKG_VERSION")))
+            .default_headers(self.headers.clone())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none());
+        let http = http.build().map_err(|error| error.to_string())?;
+        let client = genai::Client::builder().with_reqwest(http).build();
+        client.map_err(|error| error.to_string())
+    }
+
+    /// With the address given whole, genai neither looks for a key nor needs one.
+    fn target(&self) -> ServiceTarget {
+        let adapter = match self.spec.provider {
+            Provider::OpenAi => AdapterKind::OpenAI,
+            Provider::Anthropic => AdapterKind::Anthropic,
+            Provider::Gemini => AdapterKind::Gemini,
+            Provider::Ollama => AdapterKind::Ollama,
+        };
+        ServiceTarget {
+            endpoint: Endpoint::from_static(self.spec.provider.base_url()),
+            auth: AuthData::RequestOverride {
+                url: self.url.to_string(),
+                headers: genai::Headers::default(),
+            },
+            model: ModelIden::new(adapter, self.name_for_genai()),
+        }
+    }
+
+    /// What tells this model's replies from another's.
+    fn author(&self) -> String {
+        let provider = self.spec.provider;
+        format!("{provider:?} {}", self.spec.model)
+    }
+}
+
+impl Provider {
+    fn base_url(self) -> &'static str {
+        match self {
+            Self::OpenAi => "https://api.openai.com/v1/",
+            Self::Anthropic => "https://api.anthropic.com/v1/",
+            Self::Gemini => "https://generativelanguage.googleapis.com/v1beta/",
+            Self::Ollama => "http://localhost:11434/",
+        }
+    }
+
+    fn file_types(self) -> impl Iterator<Item = &'static str> {
+        let types = match self {
+            Self::OpenAi | Self::Anthropic => {
+                "image/png image/jpeg image/webp image/gif application/pdf"
+            }
+            Self::Gemini => {
+                "image/png image/jpeg image/webp image/heic image/heif application/pdf audio/* video/*"
+            }
+            Self::Ollama => "image/png image/jpeg image/webp",
+        };
+        types.split(' ')
+    }
+}
+
+fn check(spec: &ModelSpec, place: &Place) -> Result<(), Problem> {
+    let problem = |key: &str, message: &str| Problem::new(&place.key(key), message);
+    let is_ollama = spec.provider == Provider::Ollama;
+    let mut files = spec.files.iter().flatten();
+    if spec.model.trim().is_empty() {
+        Err(problem("model", "the model's name is empty"))
+    } else if spec.api_key.is_none() && spec.base_url.is_none() && !is_ollama {
+        let problem = Problem::new(place, "this provider needs an `api_key`").at_key();
+        Err(problem.suggest("name the variable that holds it, as in `api_key: ${LLM_KEY}`"))
+    } else if spec.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+        Err(problem("timeout", "nothing can be done in no time"))
+    } else if let Some(mode) = files.clone().find(|mode| !mode.contains('/')) {
+        let problem = problem("files", &format!("`{mode}` is not a media type"));
+        Err(problem.suggest("write one such as `application/pdf` or `image/*`"))
+    } else if is_ollama && files.any(|mode| !mode.starts_with("image/")) {
+        Err(problem("files", "Ollama takes only images"))
+    } else if is_ollama && !spec.extra_body.is_empty() {
+        let problem = problem(
+            "extra_body",
+            "`extra_body` cannot be sent to Ollama's own API",
+        );
+        Err(problem.suggest("use `provider: openai`, with a `base_url` that ends in /v1"))
+    } else {
+        Ok(())
+    }
+}
+
+fn url(spec: &ModelSpec, place: &Place) -> Result<Url, Problem> {
+    let default = spec.provider.base_url();
+    let base = spec.base_url.as_deref().unwrap_or(default);
+    let mut url = address::url(base, default, place).map_err(|problem| Problem {
+        place: place.key("base_url"),
+        ..problem
+    })?;
+    let base = url.path().trim_end_matches('/');
+    // Anthropic's and Google's own clients take a base without the version, so people write one.
+    let or = |version| if base.is_empty() { version } else { base };
+    let path = match spec.provider {
+        Provider::OpenAi => format!("{base}/chat/completions"),
+        Provider::Anthropic => format!("{}/messages", or("/v1")),
+        Provider::Gemini => {
+            let model = spec.model.trim_start_matches("models/");
+            format!("{}/models/{model}:streamGenerateContent", or("/v1beta"))
+        }
+        Provider::Ollama => format!("{base}/api/chat"),
+    };
+    url.set_path(&path);
+    if spec.provider == Provider::Gemini {
+        url.query_pairs_mut().append_pair("alt", "sse");
+    }
+    Ok(url)
+}
+
+fn headers(spec: &ModelSpec, place: &Place) -> Result<HeaderMap, Problem> {
+    let mut headers: HeaderMap = address::headers(&spec.headers, "Crosstie", &[], place)?;
+    if spec.provider == Provider::Anthropic {
+        let version = HeaderValue::from_static("2023-06-01");
+        headers.entry("anthropic-version").or_insert(version);
+    }
+    if let Some(key) = &spec.api_key {
+        let (name, value) = match spec.provider {
+            Provider::OpenAi | Provider::Ollama => (AUTHORIZATION, format!("Bearer {key}")),
+            Provider::Anthropic => (HeaderName::from_static("x-api-key"), key.clone()),
+            Provider::Gemini => (HeaderName::from_static("x-goog-api-key"), key.clone()),
+        };
+        let mut value = HeaderValue::try_from(value).map_err(|_| {
+            Problem::new(
+                &place.key("api_key"),
+                "a key cannot hold a control character",
+            )
+            .at_key()
+        })?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
