@@ -116,6 +116,7 @@ impl App {
             options: Options {
                 public_url: server.public_url.unwrap_or_else(|| url.clone()),
                 keep_alive: server.keep_alive,
+                a2a_versions: server.a2a_versions,
                 operator_token,
                 request_body: limits.request_body,
                 json_depth: limits.json_depth,

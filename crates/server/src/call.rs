@@ -106,9 +106,9 @@ impl Call<'_> {
         operation: Result<Operation, Error>,
         write: impl FnOnce(Result<Outcome, Error>) -> Response,
     ) -> Response {
-        let Visitor { head, .. } = self.visitor;
+        let Visitor { app, head, .. } = self.visitor;
         // The version comes first, because it explains why a request could not be read.
-        let agreed = check_version(head, version, &Version::ALL)
+        let agreed = check_version(head, version, &app.options.a2a_versions)
             .and(operation)
             .and_then(|it| Ok((it, Active::find(&head.headers, &self.card.extensions)?)));
         let (mut operation, extensions) = match agreed {

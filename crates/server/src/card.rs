@@ -30,7 +30,7 @@ pub(crate) struct Card {
 impl Card {
     pub(crate) fn new(agent: &Registration, options: &Options) -> Self {
         let mut interfaces = interfaces::of(&agent.name, &options.public_url);
-        if Version::ALL.contains(&Version::V0_3) {
+        if options.a2a_versions.contains(&Version::V0_3) {
             let json_rpc = interfaces
                 .iter()
                 .find(|it| it.protocol_binding == "JSONRPC");

@@ -36,6 +36,8 @@ pub struct Options {
     pub public_url: Url,
     /// How long a stream may be silent before it gets a comment.
     pub keep_alive: Duration,
+    /// The versions of A2A that are served.
+    pub a2a_versions: Vec<crosstie_a2a::Version>,
     /// Opens the admin API.
     pub operator_token: String,
     /// The most bytes in a request's body.

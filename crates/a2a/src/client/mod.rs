@@ -93,7 +93,13 @@ impl Client {
         let choice = discovery::choose_interface(card, address)?;
         let mut options = options.clone();
         if choice.endpoint.origin() != address.origin() {
-            options.headers.clear();
+            // The extensions that are asked for are no secret.
+            let given = std::mem::take(&mut options.headers);
+            for name in [crate::EXTENSIONS_HEADER, crate::v0_3::EXTENSIONS_HEADER] {
+                for value in given.get_all(name) {
+                    options.headers.append(name, value.clone());
+                }
+            }
             options.pinned_certificate = None;
         }
         Ok(Self {

@@ -8,6 +8,8 @@ fn with_credentials() -> Options {
     let mut options = Options::default();
     let value = "Bearer dummy".parse().unwrap();
     options.headers.insert("authorization", value);
+    let extension = "urn:x".parse().unwrap();
+    options.headers.insert("a2a-extensions", extension);
     options
 }
 
@@ -75,6 +77,7 @@ async fn a_card_cannot_send_credentials_to_another_origin() {
         .unwrap();
     client.get("t", None).await.unwrap();
     assert!(!other.seen()[0].headers.contains_key("authorization"));
+    assert_eq!(other.seen()[0].headers["a2a-extensions"], "urn:x");
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crosstie_a2a::Version;
 use crosstie_agents::egress::AddressRule;
 use crosstie_agents::{Period, Place, Problem};
 use crosstie_engine::Settings;
@@ -38,6 +39,9 @@ pub(super) struct ServerSpec {
     /// Private addresses or ranges, such as 10.1.0.0/16, that URLs sent by callers may reach.
     #[serde(default)]
     allow_addresses: Vec<String>,
+    /// The versions of A2A that are served and advertised: [1.0, 0.3], the default, or [1.0].
+    #[schemars(extend("items" = {"enum": [1.0, 0.3, "1.0", "0.3"]}))]
+    a2a_versions: Option<Vec<String>>,
     /// Serves HTTPS instead of HTTP.
     tls: Option<TlsFiles>,
 }
@@ -83,6 +87,8 @@ pub struct Server {
     pub dedupe_window: Duration,
     /// What URLs sent by callers may reach.
     pub allow_addresses: AddressRule,
+    /// The versions of A2A that are served, the newest first.
+    pub a2a_versions: Vec<Version>,
     /// With these it serves HTTPS.
     pub tls: Option<TlsFiles>,
 }
@@ -98,6 +104,8 @@ impl ServerSpec {
         let listen = listen.map_err(|problem| problems.push(problem));
         let public_url = self.public_url.as_deref().map(public_url).transpose();
         let public_url = public_url.map_err(|problem| problems.push(problem));
+        let versions = self.a2a_versions.as_deref().map(a2a_versions).transpose();
+        let versions = versions.map_err(|problem| problems.push(problem));
         let keep_alive = self.keep_alive.map_or(DEFAULT_KEEP_ALIVE, Into::into);
         if keep_alive.is_zero() {
             problems.push(Problem::new(
@@ -120,6 +128,7 @@ impl ServerSpec {
         let ranges =
             ranges.filter_map(|range| range.map_err(|problem| problems.push(problem)).ok());
         Server {
+            a2a_versions: versions.ok().flatten().unwrap_or(Version::ALL.into()),
             allow_addresses: AddressRule::allowing(ranges.collect()),
             listen: listen.ok().flatten().unwrap_or(DEFAULT_LISTEN),
             public_url: public_url.ok().flatten(),
@@ -172,6 +181,16 @@ fn listen(text: &str) -> Result<SocketAddr, Problem> {
         Problem::new(&place("listen"), "expected an IP address with a port")
             .suggest(format!("for example `127.0.0.1:{port}`"))
     })
+}
+
+fn a2a_versions(names: &[String]) -> Result<Vec<Version>, Problem> {
+    let named: Vec<_> = names.iter().map(|name| Version::named(name)).collect();
+    if named.contains(&None) || !named.contains(&Some(Version::V1_0)) {
+        let problem = Problem::new(&place("a2a_versions"), "expected 1.0, with or without 0.3");
+        return Err(problem.suggest("write `[1.0, 0.3]` or `[1.0]`"));
+    }
+    let is_named = |version: &Version| named.contains(&Some(*version));
+    Ok(Version::ALL.into_iter().filter(is_named).collect())
 }
 
 fn range(index: usize, text: &str) -> Result<IpNet, Problem> {

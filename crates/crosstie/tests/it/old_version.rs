@@ -205,3 +205,14 @@ async fn a_card_that_has_not_changed_is_not_sent_again() {
         assert!(response.headers().contains_key("etag"));
     }
 }
+
+#[tokio::test]
+async fn the_server_can_be_narrowed_to_the_current_version() {
+    let config = format!("server: {{listen: '127.0.0.1:0', a2a_versions: [1.0]}}{AGENTS}");
+    let server = Server::start(&config).await;
+    let echo = server.agent("echo");
+    let card = card_of(&server, &echo).await;
+    assert!(card.get("url").is_none() && !card.to_string().contains("\"0.3"));
+    let refused = reply(request(&server, &echo, "message/send", hello("hi"))).await;
+    assert_eq!(refused["error"]["code"], -32009);
+}

@@ -211,6 +211,7 @@ async fn counter(folder: &std::path::Path, permits: &Arc<Semaphore>) -> (Engine,
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let options = crosstie_server::Options {
+        a2a_versions: crosstie_a2a::Version::ALL.into(),
         public_url: url.parse().unwrap(),
         keep_alive: Duration::from_secs(3),
         operator_token: "unused".into(),
