@@ -1,13 +1,15 @@
 //! What waits for a person.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crosstie_a2a::{Json, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::TaskId;
+use crate::decision::Decision;
 use crate::id::Fingerprint;
 use crate::journal::Path;
+use crate::{Failure, TaskId};
 
 /// Names an item of the inbox. It is short enough to type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,6 +39,8 @@ pub enum ItemKind {
     Approval,
     /// A call was made, and nobody knows whether it took effect.
     UnknownOutcome,
+    /// A decision has no winner.
+    Undecided,
 }
 
 impl ItemKind {
@@ -44,6 +48,7 @@ impl ItemKind {
         match self {
             Self::Approval => matches!(verdict, Verdict::Approve | Verdict::Deny),
             Self::UnknownOutcome => !matches!(verdict, Verdict::Approve),
+            Self::Undecided => matches!(verdict, Verdict::Settle(_) | Verdict::Deny),
         }
     }
 
@@ -52,6 +57,7 @@ impl ItemKind {
         match self {
             Self::Approval => "approve or deny",
             Self::UnknownOutcome => "settle, retry or deny",
+            Self::Undecided => "settle or deny",
         }
     }
 }
@@ -61,6 +67,7 @@ impl fmt::Display for ItemKind {
         f.pad(match self {
             Self::Approval => "approval",
             Self::UnknownOutcome => "unknown_outcome",
+            Self::Undecided => "undecided",
         })
     }
 }
@@ -80,9 +87,9 @@ pub struct Item {
     pub agents: Vec<String>,
     /// The id of the caller.
     pub caller: String,
-    /// What is called, such as `erp.pay`.
+    /// What is called, such as `erp.pay`, or what is undecided.
     pub callee: String,
-    /// The exact arguments.
+    /// The exact arguments, or what the members of the decision were asked.
     pub arguments: Json,
     /// Why it waits, in words.
     pub reason: String,
@@ -94,6 +101,9 @@ pub struct Item {
     pub expires_at: Option<Timestamp>,
     /// Its place in the task's journal.
     pub path: Path,
+    /// Every count so far in its tree of tasks, oldest first. They are added when it is read.
+    #[serde(default)]
+    pub decisions: Arc<[Decision]>,
 }
 
 /// What a person decides about an item.
@@ -106,7 +116,7 @@ pub enum Verdict {
     Deny,
     /// It did not happen: make the call again.
     Retry,
-    /// It happened, and this is its data.
+    /// It happened, and this is its data. Of a decision: this compared value wins.
     Settle(Json),
 }
 
@@ -120,6 +130,15 @@ pub struct Ruling {
     /// Their reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+impl Ruling {
+    /// The failure of `what`, which this ruling denies.
+    pub(crate) fn denial(&self, what: &str) -> Failure {
+        let because = self.reason.as_ref().map(|reason| format!(": {reason}"));
+        let because = because.unwrap_or_default();
+        Failure::permanent(format!("{what} was denied by {}{because}", self.by))
+    }
 }
 
 /// Why a ruling was not taken.

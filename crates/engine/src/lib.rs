@@ -12,6 +12,7 @@ mod callee;
 mod caller;
 mod content;
 mod context;
+pub mod decision;
 mod engine;
 mod event;
 mod failure;
@@ -32,7 +33,10 @@ pub use agent::{Agent, Compiler, Registration};
 pub use callee::{Call, CallError, Callee, Toolbox};
 pub use caller::{Caller, View};
 pub use content::Content;
-pub use context::{Chunk, Context, DEPTH_KEY, Exchange, RESULT, Retry, SKILL_KEY, Sequencer};
+pub use context::{
+    Assessment, Chunk, Context, DEPTH_KEY, Exchange, Otherwise, Panel, RESULT, Retry, SKILL_KEY,
+    Sequencer,
+};
 pub use engine::{Engine, EntryReport, Settings, Setup, TaskReport, TaskSummary};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;

@@ -75,7 +75,7 @@ pub struct ApprovalRule {
     pub by: Vec<String>,
     /// After this long, the approval counts as denied.
     pub expires: Duration,
-    /// Waives the approval for the calls for which it holds.
+    /// Waives the approval for the calls for which it holds, until a decision has had dissent.
     pub unless: Option<Arc<dyn Condition>>,
 }
 
@@ -115,6 +115,8 @@ pub(crate) enum Choice {
 /// What the rules say about one call.
 pub(crate) enum Judgement {
     Allow,
+    /// `unless` holds, which allows the call if no decision has had dissent.
+    Waived(ApprovalRule),
     Deny(String),
     /// A person must approve, for this reason.
     Ask(ApprovalRule, String),
@@ -152,7 +154,11 @@ impl Rules {
             _ if is_asked_for => Some("its rules ask for approval".into()),
             _ => self.distrust(choice),
         };
-        why.map_or(Judgement::Allow, |why| Judgement::Ask(rule, why))
+        match why {
+            Some(why) => Judgement::Ask(rule, why),
+            None if rule.unless.is_some() => Judgement::Waived(rule),
+            None => Judgement::Allow,
+        }
     }
 
     /// Why a call that an author could make unasked needs a person all the same.

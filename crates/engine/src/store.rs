@@ -54,6 +54,12 @@ pub trait Store: Send + Sync + 'static {
     /// An item, whether open or not.
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError>;
 
+    /// The counts of the decisions in the tree of tasks that has this root, oldest first.
+    async fn decisions(&self, root: TaskId) -> Result<Vec<Vec<u8>>, StoreError>;
+
+    /// Whether any of them has dissent. It must cost the same however many there are.
+    async fn has_dissent(&self, root: TaskId) -> Result<bool, StoreError>;
+
     /// A task's webhooks, by id.
     async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError>;
 
@@ -171,10 +177,23 @@ pub struct Change {
     pub items_opened: Vec<(ItemId, Vec<u8>)>,
     /// Items that wait no longer. They may have been opened by this same change.
     pub items_closed: Vec<ItemId>,
+    /// The counts of decisions that were made.
+    pub decisions: Vec<StoredDecision>,
     /// The task's webhooks that are set or, without a body, deleted.
     pub webhooks: Vec<(String, Option<Vec<u8>>)>,
     /// Letters for the outbox, each with its lane.
     pub letters: Vec<(String, Vec<u8>)>,
+}
+
+/// One count of a decision, as its whole tree of tasks finds it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredDecision {
+    /// The root of the tree.
+    pub root: TaskId,
+    /// Whether it fell short of all members agreeing.
+    pub has_dissent: bool,
+    /// What the engine encoded.
+    pub body: Vec<u8>,
 }
 
 /// A letter in the outbox.

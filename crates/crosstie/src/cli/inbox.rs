@@ -3,9 +3,9 @@ use crosstie_engine::{Item, ItemKind};
 
 use super::admin::Admin;
 use super::terminal::{self, COMMAND, FAINT, STRONG, WAITING, paint, safe};
-use super::{Exit, Global, Outcome};
+use super::{Exit, Global, Outcome, ballots};
 
-/// List what waits for a person: approvals, and calls with an unknown outcome
+/// List what waits for a person: approvals, unknown outcomes and undecided decisions
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  crosstie inbox\n  crosstie inbox --json")]
 pub(super) struct Inbox {}
@@ -46,6 +46,10 @@ fn card(item: &Item, global: &Global) -> String {
             ("If it did not", &["retry", id]),
             ("To give up", &["deny", id]),
         ],
+        ItemKind::Undecided => &[
+            ("To pick a value", &["settle", id, "--result", "JSON"]),
+            ("To give up", &["deny", id]),
+        ],
     };
     rows.extend(ways_out.iter().map(|(label, words)| {
         let command = paint(COMMAND, global.suggest(words));
@@ -62,12 +66,24 @@ fn card(item: &Item, global: &Global) -> String {
 /// The rows that a person needs in order to rule. The arguments are never shortened.
 pub(super) fn facts(item: &Item) -> Vec<[String; 3]> {
     let asker = format!("{}, for {}", item.agents.join(" > "), item.caller);
-    vec![
-        row("Call", &item.callee),
-        row("Arguments", item.arguments.as_str()),
+    let (subject, details) = match item.kind {
+        ItemKind::Approval | ItemKind::UnknownOutcome => ("Call", "Arguments"),
+        ItemKind::Undecided => ("Undecided", "Question"),
+    };
+    let mut rows = vec![
+        row(subject, &item.callee),
+        row(details, item.arguments.as_str()),
         row("Made by", &asker),
         row("Waits because", &item.reason),
-    ]
+    ];
+    for decision in item.decisions.iter() {
+        let place = safe::line(&decision.agents.join(" > "));
+        let headline = format!("{place}, step {}", ballots::headline(decision));
+        rows.push([String::new(), paint(FAINT, "Decision"), headline]);
+        let lines = decision.ballots.iter().map(ballots::line);
+        rows.extend(lines.map(|line| [String::new(), String::new(), format!("  {line}")]));
+    }
+    rows
 }
 
 fn row(label: &str, value: &str) -> [String; 3] {

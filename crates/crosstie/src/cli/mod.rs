@@ -2,6 +2,7 @@
 
 mod admin;
 mod approve;
+mod ballots;
 mod check;
 mod demo;
 mod deny;

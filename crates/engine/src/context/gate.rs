@@ -14,7 +14,8 @@ use crate::journal::{Intent, Outcome, Path};
 use crate::rules::{Choice, Judgement};
 use crate::runtime::Hold;
 use crate::{
-    Call, CallError, Callee, Content, Effect, Facts, Failure, ItemKind, Rules, Ruling, Verdict,
+    ApprovalRule, Call, CallError, Callee, Content, Effect, Facts, Failure, ItemKind, Rules,
+    Ruling, Verdict,
 };
 
 const TOOL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -127,7 +128,7 @@ impl Passage {
             match ruling.verdict {
                 Verdict::Retry => {}
                 Verdict::Settle(data) => return Ok(Part::data(data).into()),
-                Verdict::Approve | Verdict::Deny => return Err(self.denied(&ruling)),
+                Verdict::Approve | Verdict::Deny => return Err(ruling.denial(&self.name)),
             }
         }
     }
@@ -165,11 +166,10 @@ impl Passage {
                         Failure::permanent(format!("{} was refused: {why}", self.name))
                     }
                     Judgement::Ask(rule, why) if !is_approved => {
-                        let item = self.item(ItemKind::Approval, why, rule.by);
-                        self.task.open(&self.approval, item, Some(rule.expires))?;
+                        self.ask_for_approval(rule, why)?;
                         continue;
                     }
-                    Judgement::Allow | Judgement::Ask(..) => {
+                    judgement => {
                         let (busy, slot) = match callee.slots() {
                             Some(slots) => {
                                 drop(busy);
@@ -179,6 +179,14 @@ impl Passage {
                             }
                             None => (busy, None),
                         };
+                        // Last of all, as dissent may have come during the wait for a slot.
+                        if let (Judgement::Waived(rule), false) = (judgement, is_approved)
+                            && let Some(why) = self.task.dissent().await
+                        {
+                            let why = format!("{why}, so `unless` does not waive its approval");
+                            self.ask_for_approval(rule, why)?;
+                            continue;
+                        }
                         let outcome = self.call(&attempt, &*callee, rules.effect, slot).await?;
                         drop(busy);
                         return Ok((Some(rules.effect), outcome));
@@ -206,6 +214,11 @@ impl Passage {
         rules.judge(&facts, self.choice)
     }
 
+    fn ask_for_approval(&self, rule: ApprovalRule, why: String) -> Result<(), Failure> {
+        let item = self.item(ItemKind::Approval, why, rule.by);
+        self.task.open(&self.approval, item, Some(rule.expires))
+    }
+
     /// Waits for the ruling on this call's approval, if one has been asked for.
     async fn await_approval(&mut self) -> Result<bool, Failure> {
         let run = &self.task.0.run;
@@ -229,7 +242,7 @@ impl Passage {
                 }
                 Ok(true)
             }
-            _ => Err(self.denied(&ruling)),
+            _ => Err(ruling.denial(&self.name)),
         }
     }
 
@@ -317,19 +330,9 @@ impl Passage {
         let limit = humantime::format_duration(self.timeout);
         format!("{} timed out: it {what} within {limit}", self.name)
     }
-
-    fn denied(&self, ruling: &Ruling) -> Failure {
-        let because = ruling.reason.as_ref().map(|reason| format!(": {reason}"));
-        Failure::permanent(format!(
-            "{} was denied by {}{}",
-            self.name,
-            ruling.by,
-            because.unwrap_or_default()
-        ))
-    }
 }
 
-fn into_ruling(outcome: Outcome) -> Result<Ruling, Failure> {
+pub(super) fn into_ruling(outcome: Outcome) -> Result<Ruling, Failure> {
     match outcome {
         Outcome::Ruled(ruling) => Ok(ruling),
         Outcome::Failed(failure) => Err(failure),

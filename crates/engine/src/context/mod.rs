@@ -1,6 +1,7 @@
 //! An agent's only way to the world.
 
 mod conversation;
+mod decide;
 mod gate;
 mod memory;
 mod scope;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use crosstie_a2a::{Message, Role, Timestamp};
+pub use decide::{Assessment, Otherwise, Panel};
 pub use memory::Exchange;
 pub use scope::Retry;
 pub use sequencer::Sequencer;
@@ -228,6 +230,7 @@ impl Context {
     }
 
     /// Like [`delegate`](Self::delegate), for a message that has more than parts, such as a skill.
+    /// If it names a context, the child runs in that conversation and not in this task's.
     pub fn delegate_message(
         &self,
         agent: &str,
@@ -314,6 +317,7 @@ fn check_replay(path: &Path, before: &Intent, now: &Intent) -> Result<(), Failur
             Intent::Child { agent, .. } => ("a delegation to ", agent),
             Intent::Step(name) => ("the step ", name),
             Intent::Question(_) => ("a question", ""),
+            Intent::Count(_) => ("a count", ""),
             Intent::Timer => ("a timer", ""),
             Intent::Scope => ("a scope", ""),
         }

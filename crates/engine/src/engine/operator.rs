@@ -1,9 +1,15 @@
 //! What the operator sees and does: journals, and the inbox.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
 use crosstie_a2a::{Error, ListTasksRequest, Task, TaskState, Timestamp};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Engine;
+use crate::decision::Decision;
 use crate::journal::{Closing, Intent, Opening, Path};
 use crate::machine::Machine;
 use crate::runtime::{Command, Until};
@@ -153,11 +159,21 @@ impl Engine {
 
     /// What waits for a person, oldest first.
     pub async fn inbox(&self) -> Result<Vec<Item>, Error> {
-        let items = self.shared.store.inbox().await?;
-        Ok(items
-            .iter()
-            .map(|item| decode(item))
-            .collect::<Result<_, _>>()?)
+        let (mut items, mut trees) = (Vec::new(), HashMap::new());
+        for stored in self.shared.store.inbox().await? {
+            let mut item: Item = decode(&stored)?;
+            item.decisions = Arc::clone(match trees.entry(item.root_task_id) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.decisions(item.root_task_id).await?),
+            });
+            items.push(item);
+        }
+        Ok(items)
+    }
+
+    async fn decisions(&self, root: TaskId) -> Result<Arc<[Decision]>, Error> {
+        let stored = self.shared.store.decisions(root).await?;
+        stored.iter().map(|it| Ok(decode(it)?)).collect()
     }
 
     /// Rules on an item, and gives it back. Of two rulings at once, one is refused.
@@ -174,7 +190,9 @@ impl Engine {
             .item(id.clone())
             .await
             .map_err(Error::from)?;
-        let item = decode(&stored.ok_or(RulingError::NotFound(id))?).map_err(Error::from)?;
+        let mut item: Item =
+            decode(&stored.ok_or(RulingError::NotFound(id))?).map_err(Error::from)?;
+        item.decisions = self.decisions(item.root_task_id).await?;
         let ruling = Ruling {
             verdict,
             by: by.id.clone(),
@@ -187,6 +205,6 @@ impl Engine {
     }
 }
 
-fn decode(item: &[u8]) -> Result<Item, StoreError> {
-    Ok(serde_json::from_slice(item)?)
+fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
+    Ok(serde_json::from_slice(stored)?)
 }

@@ -238,7 +238,7 @@ fn own_wait(task: TaskId, path: &Path, intent: &Intent) -> Option<Wait> {
         } => {
             let need = match kind {
                 ItemKind::Approval => "approve",
-                ItemKind::UnknownOutcome => "settle",
+                ItemKind::UnknownOutcome | ItemKind::Undecided => "settle",
             };
             let id = ItemId::of(task, path);
             let text =

@@ -23,6 +23,13 @@ impl Path {
         Some(Self(branch.iter().copied().chain([last + 1]).collect()))
     }
 
+    /// The place before this one, in the same branch.
+    pub(crate) fn previous(&self) -> Option<Self> {
+        let (last, branch) = self.0.split_last()?;
+        let last = last.checked_sub(1)?;
+        Some(Self(branch.iter().copied().chain([last]).collect()))
+    }
+
     /// The index at each depth.
     pub fn indexes(&self) -> &[u32] {
         &self.0

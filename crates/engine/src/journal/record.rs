@@ -6,6 +6,7 @@ use crosstie_a2a::{Json, TaskState, Timestamp, Version};
 use serde::{Deserialize, Serialize};
 
 use super::Path;
+use crate::decision::Decision;
 use crate::{Caller, Content, Effect, Failure, ItemKind, Ruling, TaskId, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,7 +132,7 @@ pub enum Intent {
     },
     /// Ask the caller.
     Question(Content),
-    /// Wait for a person's ruling on a call.
+    /// Wait for a person's ruling on a call or a decision.
     Item {
         /// What is to be decided.
         kind: ItemKind,
@@ -144,6 +145,8 @@ pub enum Intent {
         /// The roles that may rule, besides the operator.
         by: Vec<String>,
     },
+    /// Count the ballots of a decision. The entry fails if the round was cut short.
+    Count(Arc<Decision>),
     /// Wait for the deadline.
     Timer,
     /// Hold together the entries beneath it. If it fails, they are stopped.

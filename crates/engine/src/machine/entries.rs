@@ -40,6 +40,7 @@ impl Machine {
                 created_at: opening.at,
                 expires_at: opening.deadline,
                 path: path.clone(),
+                decisions: Default::default(),
             };
             self.unsaved.items_opened.push(item);
         }
@@ -55,6 +56,16 @@ impl Machine {
         else {
             return;
         };
+        let ruling_on_decision = match (&entry.opening.intent, &outcome) {
+            (
+                Intent::Item {
+                    kind: ItemKind::Undecided,
+                    ..
+                },
+                Outcome::Ruled(it),
+            ) => Some(it.clone()),
+            _ => None,
+        };
         if matches!(entry.opening.intent, Intent::Item { .. }) {
             self.unsaved
                 .items_closed
@@ -62,6 +73,9 @@ impl Machine {
         }
         self.record(Record::Closed(path.clone(), Closing { outcome, at, wrote }));
         self.ended.push(path.clone());
+        if let Some(ruling) = ruling_on_decision {
+            self.record_ruling(path, ruling, at);
+        }
     }
 
     /// Notes what the running call or step at `path` waits for.

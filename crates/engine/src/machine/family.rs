@@ -27,7 +27,10 @@ impl Machine {
             };
             let start = Start {
                 agent: agent.clone(),
-                context_id: self.head.context_id.clone(),
+                context_id: match message.context_id.is_empty() {
+                    true => self.head.context_id.clone(),
+                    false => message.context_id.clone(),
+                },
                 origin: Origin {
                     caller: self.origin.caller.clone(),
                     definition: None,

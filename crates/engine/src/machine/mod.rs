@@ -5,6 +5,7 @@
 
 mod commands;
 mod conversation;
+mod decisions;
 mod entries;
 mod family;
 mod persistence;
@@ -59,6 +60,7 @@ struct Unsaved {
     signals_taken: Vec<SignalId>,
     items_opened: Vec<Item>,
     items_closed: Vec<ItemId>,
+    decisions: Vec<crate::store::StoredDecision>,
     webhooks: Vec<(String, Option<Vec<u8>>)>,
     letters: Vec<Letter>,
 }

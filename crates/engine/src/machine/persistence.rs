@@ -110,6 +110,7 @@ impl Machine {
                 .map(|item| (item.id.clone(), encoded(&item)))
                 .collect(),
             items_closed: unsaved.items_closed,
+            decisions: unsaved.decisions,
             webhooks: unsaved.webhooks,
             letters: unsaved
                 .letters

@@ -240,6 +240,18 @@ impl Store for Sqlite {
             .await
     }
 
+    async fn decisions(&self, root: TaskId) -> Result<Vec<Vec<u8>>, StoreError> {
+        let sql = "SELECT body FROM decisions WHERE root = ? ORDER BY id";
+        self.read(move |connection| read::all(connection, sql, [root.as_bytes()], |row| row.get(0)))
+            .await
+    }
+
+    async fn has_dissent(&self, root: TaskId) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM decisions WHERE root = ? AND has_dissent = 1 LIMIT 1";
+        self.read(move |connection| connection.prepare_cached(sql)?.exists([root.as_bytes()]))
+            .await
+    }
+
     async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
         let sql = "SELECT id, body FROM webhooks WHERE task = ? ORDER BY id";
         self.read(move |connection| {

@@ -64,6 +64,15 @@ CREATE TABLE items (
 );
 CREATE INDEX open_items ON items (arrival) WHERE is_open;
 
+-- One row for each count, found by the root of its tree of tasks.
+CREATE TABLE decisions (
+    id          INTEGER PRIMARY KEY,
+    root        BLOB NOT NULL,
+    has_dissent INTEGER NOT NULL,
+    body        BLOB NOT NULL
+);
+CREATE INDEX decisions_by_root ON decisions (root, has_dissent);
+
 -- Encrypted.
 CREATE TABLE webhooks (
     task BLOB NOT NULL,

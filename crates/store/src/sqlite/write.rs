@@ -86,6 +86,16 @@ impl<'a> Batch<'a> {
         for id in &change.items_closed {
             self.execute("UPDATE items SET is_open = FALSE WHERE id = ?", [&id.0])?;
         }
+        for decision in &change.decisions {
+            self.execute(
+                "INSERT INTO decisions (root, has_dissent, body) VALUES (?, ?, ?)",
+                (
+                    decision.root.as_bytes(),
+                    decision.has_dissent,
+                    &decision.body,
+                ),
+            )?;
+        }
         for (id, body) in &change.webhooks {
             let task = head.id.as_bytes();
             match body {

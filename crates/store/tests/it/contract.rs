@@ -36,6 +36,7 @@ fn new_task() -> Change {
         signals_taken: Vec::new(),
         items_opened: Vec::new(),
         items_closed: Vec::new(),
+        decisions: Vec::new(),
         webhooks: Vec::new(),
         letters: Vec::new(),
     }

@@ -174,6 +174,12 @@ impl Store for Doomed {
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
         self.store.item(id).await
     }
+    async fn decisions(&self, root: TaskId) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.store.decisions(root).await
+    }
+    async fn has_dissent(&self, root: TaskId) -> Result<bool, StoreError> {
+        self.store.has_dissent(root).await
+    }
     async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
         self.store.webhooks(task).await
     }
@@ -243,6 +249,7 @@ async fn play(engine: &Engine, ledger: &Ledger) -> Task {
                 ItemKind::Approval => Verdict::Approve,
                 ItemKind::UnknownOutcome if has_happened => Verdict::Settle(json!({}).into()),
                 ItemKind::UnknownOutcome => Verdict::Retry,
+                ItemKind::Undecided => unreachable!("these agents make no decision"),
             };
             engine
                 .rule(&Caller::operator(), item.id, verdict, None)

@@ -4,6 +4,7 @@ use crosstie_a2a::{Part, Payload, TaskState, Timestamp};
 use crosstie_engine::journal::{Intent, Outcome};
 use crosstie_engine::{EntryReport, ItemKind, Ruling, TaskReport, Verdict};
 
+use crate::cli::ballots;
 use crate::cli::terminal::{self, BAD, FAINT, GOOD, STRONG, WAITING, paint, safe};
 
 const VALUE_WIDTH: usize = 100;
@@ -123,7 +124,19 @@ fn entry(entry: &EntryReport, state: TaskState, detail: Detail) -> Option<Node> 
             match kind {
                 ItemKind::Approval => format!("approval of {}", safe::line(callee)),
                 ItemKind::UnknownOutcome => format!("unknown outcome of {}", safe::line(callee)),
+                ItemKind::Undecided => format!("undecided {}", safe::line(callee)),
             }
+        }
+        Intent::Count(decision) => {
+            let lines = decision.ballots.iter().map(ballots::line);
+            let mut line = format!("decision {}", ballots::headline(decision));
+            if matches!(outcome, Some(Outcome::Failed(_))) {
+                line += &paint(BAD, "  called off");
+            }
+            return Some(Node {
+                children: lines.map(Node::leaf).collect(),
+                ..Node::leaf(line)
+            });
         }
         Intent::Timer => "pause".into(),
         // A scope only holds other entries together, unless it is what stopped them.
