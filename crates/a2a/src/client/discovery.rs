@@ -65,7 +65,8 @@ fn spoken(interface: &AgentInterface, wanted: Version) -> Option<Connect> {
     row.map(|(_, _, connect)| *connect)
 }
 
-fn endpoint(interface: &AgentInterface, address: &Url) -> Option<Url> {
+/// Where an interface is called, if that is an HTTP URL. Its card was found at `address`.
+pub fn endpoint(interface: &AgentInterface, address: &Url) -> Option<Url> {
     let url = Some(&interface.url).filter(|url| !url.is_empty())?;
     let url = if interface.protocol_binding.eq_ignore_ascii_case(GRPC) && !url.contains("://") {
         // `host:port` does not say whether it has TLS. What was found over TLS is called over TLS.

@@ -33,6 +33,7 @@ use std::time::Duration;
 use binding::Binding;
 pub use binding::{Event, Events};
 pub use card::{FoundCard, find_card};
+pub use discovery::endpoint;
 pub use error::Error;
 pub use follower::Follower;
 use jsonrpc::JsonRpc;

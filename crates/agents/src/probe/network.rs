@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crosstie_a2a::client::{Client, Error, FoundCard, Http, Options};
+use crosstie_a2a::client::{Client, Error, FoundCard, Http, Options, endpoint};
 use crosstie_a2a::{AgentCard, AgentInterface, ErrorKind, OLD_CARD_PATH, Version};
 use futures::StreamExt;
 use futures::future::join_all;
@@ -101,12 +101,8 @@ enum Trial {
 }
 
 async fn try_interface(interface: &AgentInterface, address: &Url, options: &Options) -> Trial {
-    let is_grpc = interface.protocol_binding.eq_ignore_ascii_case("GRPC");
-    let endpoint = match is_grpc && !interface.url.contains("://") {
-        true => format!("{}://{}", address.scheme(), interface.url).parse(),
-        false => address.join(&interface.url),
-    };
-    let Some(endpoint) = endpoint.ok().filter(|it| it.origin() == address.origin()) else {
+    let Some(endpoint) = endpoint(interface, address).filter(|it| it.origin() == address.origin())
+    else {
         return Trial::Untried(
             "it is at another origin, so it was not tried and gets no credentials",
         );
