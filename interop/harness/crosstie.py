@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any
 
 from harness.process import PATIENCE, listening, until
 
-ANY_PORT = {"server": {"listen": "127.0.0.1:0"}}
+ANY_PORT = {"listen": "127.0.0.1:0"}
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,13 @@ class Crosstie:
 
 
 @contextmanager
-def serving(folder: Path, configuration: Mapping[str, object]) -> Iterator[Crosstie]:
-    """Serves `configuration` on a free port."""
-    (folder / "crosstie.yaml").write_text(json.dumps({**ANY_PORT, **configuration}))
-    with _serve(folder) as server:
+def serving(
+    folder: Path, configuration: Mapping[str, Any], stop: signal.Signals = signal.SIGTERM
+) -> Iterator[Crosstie]:
+    """Serves `configuration` on a free port, and at the end sends the server `stop`."""
+    section = {**ANY_PORT, **configuration.get("server", {})}
+    (folder / "crosstie.yaml").write_text(json.dumps({**configuration, "server": section}))
+    with _serve(folder, stop) as server:
         yield server
 
 
@@ -51,26 +55,35 @@ def serving_starter(folder: Path) -> Iterator[Crosstie]:
     """Serves what `crosstie init` writes, on a free port."""
     _command(folder, "init")
     with (folder / "crosstie.yaml").open("a") as file:
-        file.write(f"\nserver: {json.dumps(ANY_PORT['server'])}\n")
+        file.write(f"\nserver: {json.dumps(ANY_PORT)}\n")
     with _serve(folder) as server:
         yield server
 
 
 @contextmanager
-def _serve(folder: Path) -> Iterator[Crosstie]:
-    with listening([_binary(), "serve"], folder, folder / ".crosstie/address") as url:
+def _serve(folder: Path, stop: signal.Signals = signal.SIGTERM) -> Iterator[Crosstie]:
+    with listening([_binary(), "serve"], folder, folder / ".crosstie/address", stop=stop) as url:
         yield Crosstie(folder, url)
 
 
-def _command(folder: Path, *args: str) -> str:
-    return subprocess.check_output(
+def run(folder: Path, *args: str) -> subprocess.CompletedProcess[str]:
+    """Runs a command to its end, whatever its exit code."""
+    return subprocess.run(
         [_binary(), *args],
         cwd=folder,
         env={"PATH": os.environ["PATH"]},
         stdin=subprocess.DEVNULL,
+        capture_output=True,
         text=True,
         timeout=PATIENCE,
     )
+
+
+def _command(folder: Path, *args: str) -> str:
+    ended = run(folder, *args)
+    if ended.returncode != 0:
+        raise RuntimeError(f"{args} ended with status {ended.returncode}: {ended.stderr}")
+    return ended.stdout
 
 
 def _binary() -> str:

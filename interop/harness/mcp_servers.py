@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from harness.process import listening
+from harness.process import INTEROP, listening
 
 Transport = Literal["stdio", "http"]
 
-INTEROP = Path(__file__).parent.parent
 EVERYTHING = INTEROP / "node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 FASTMCP = INTEROP / "servers/fastmcp_tools.py"
 FASTMCP_OFFLINE = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off"}

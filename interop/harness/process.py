@@ -1,12 +1,15 @@
 """A server as a child process."""
 
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
+
+INTEROP = Path(__file__).parent.parent
 
 PATIENCE = 60.0
 """Seconds to wait for anything. Only a failing test waits this long."""
@@ -30,12 +33,14 @@ def listening(
     folder: Path,
     address_file: Path,
     env: Mapping[str, str] | None = None,
+    stop: signal.Signals = signal.SIGTERM,
 ) -> Iterator[str]:
     """Runs a server that writes its address to `address_file`, and yields its URL.
 
     It gets only PATH and `env`, so no proxy, exporter or secret of the shell reaches it.
     Its output is the test's, which pytest shows on a failure.
     """
+    address_file.unlink(missing_ok=True)
     environment = {"PATH": os.environ["PATH"], **(env or {})}
     process = subprocess.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL)
 
@@ -50,7 +55,7 @@ def listening(
             raise RuntimeError(f"{command} listens on {bound}, which is not loopback")
         yield f"http://{bound}".removesuffix("/")
     finally:
-        process.terminate()
+        process.send_signal(stop)
         try:
             process.wait(PATIENCE)
         finally:

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from harness.process import PATIENCE
+from harness.process import PATIENCE, until
 
 Json = dict[str, Any]
 
@@ -20,10 +20,30 @@ def send(url: str, data: object = None) -> Json:
 
 def say(url: str, text: str, task: Json | None = None) -> Json:
     """Like `send`, for a text, which may be the answer to a task's question."""
-    params = _message(None)
-    params["message"] |= {"parts": [{"text": text}], **({"taskId": task["id"]} if task else {})}
-    answered: Json = _call(url, "SendMessage", params)["task"]
+    answered: Json = _call(url, "SendMessage", {"message": message(text, task)})["task"]
     return answered
+
+
+def start(url: str, message: Json) -> Json:
+    """Sends a message, and returns the task at once."""
+    params = {"message": message, "configuration": {"returnImmediately": True}}
+    task: Json = _call(url, "SendMessage", params)["task"]
+    return task
+
+
+def cancel(url: str, task: Json) -> Json:
+    """Cancels the task, and returns it."""
+    return _call(url, "CancelTask", {"id": task["id"]})
+
+
+def settled(url: str, task: Json) -> Json:
+    """Returns the task once it has ended or waits."""
+
+    def look() -> Json | None:
+        now = get(url, task)
+        return None if state(now) in ("SUBMITTED", "WORKING") else now
+
+    return until("the task to end or wait", look)
 
 
 def get(url: str, task: Json) -> Json:
@@ -38,6 +58,18 @@ def stream(url: str, data: object = None) -> Iterator[Json]:
         for line in response.raise_for_status().iter_lines():
             if line.startswith("data:"):
                 yield _result(line.removeprefix("data:"))
+
+
+def message(content: str | list[Json], task: Json | None = None) -> Json:
+    """A user's message of a text or of parts, which answers `task` if there is one."""
+    parts = [{"text": content}] if isinstance(content, str) else content
+    ids = {"taskId": task["id"], "contextId": task["contextId"]} if task else {}
+    return {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": parts, **ids}
+
+
+def state(holder: Json) -> str:
+    """The state of a task or a status update, without its prefix."""
+    return str(holder["status"]["state"]).removeprefix("TASK_STATE_")
 
 
 def result_parts(task: Json) -> list[Json]:
@@ -71,8 +103,7 @@ def _client() -> httpx.Client:
 
 
 def _message(data: object) -> Json:
-    parts = [{"data": {} if data is None else data}]
-    return {"message": {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": parts}}
+    return {"message": message([{"data": {} if data is None else data}])}
 
 
 def _request(method: str, params: Json) -> Json:

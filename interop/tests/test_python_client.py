@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
+import grpc
 import httpx
 import pytest
 from a2a.client import ClientConfig, create_client
@@ -21,6 +22,9 @@ from a2a.utils.errors import TaskNotCancelableError, TaskNotFoundError, Unsuppor
 
 from harness.crosstie import serving_starter
 from harness.process import PATIENCE, until
+from harness.sdks import BINDINGS
+
+NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
 WORKING = TaskState.TASK_STATE_WORKING
 INPUT_REQUIRED = TaskState.TASK_STATE_INPUT_REQUIRED
@@ -35,7 +39,7 @@ def server(tmp_path):
         yield server
 
 
-@pytest.fixture(params=["JSONRPC"])
+@pytest.fixture(params=BINDINGS)
 def connect(request, server):
     """Makes clients that find the agent by its card, and use one binding."""
 
@@ -43,9 +47,13 @@ def connect(request, server):
     async def connect(patience=PATIENCE, **options):
         async with httpx.AsyncClient(timeout=patience, trust_env=False) as http:
             config = ClientConfig(
-                httpx_client=http, supported_protocol_bindings=[request.param], **options
+                httpx_client=http,
+                grpc_channel_factory=lambda url: grpc.aio.insecure_channel(url, NO_PROXY),
+                supported_protocol_bindings=[request.param],
+                **options,
             )
-            yield await create_client(server.agent_url("onboarding"), config)
+            async with await create_client(server.agent_url("onboarding"), config) as client:
+                yield client
 
     return connect
 
