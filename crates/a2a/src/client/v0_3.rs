@@ -1,7 +1,7 @@
 //! The JSON-RPC binding of A2A 0.3.
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use url::Url;
 
 use super::jsonrpc::JsonRpc;
@@ -34,7 +34,7 @@ impl OldJsonRpc {
 
     async fn open(&self, request: reqwest::RequestBuilder) -> Result<Events, Error> {
         let events = self.0.open(request).await?;
-        // Ids are dropped: `subscribe` begins with a snapshot and has no use for them.
+        // Ids are dropped: there is no subscription that could go on from one.
         let events = events.map_ok(|event: Event<Form<_>>| Event {
             id: None,
             body: event.body.0,
@@ -98,19 +98,10 @@ impl Binding for OldJsonRpc {
         self.call(self.0.request("tasks/cancel", params)).await
     }
 
-    /// Nothing says which chunks a snapshot already holds, so artifacts come only in snapshots.
-    async fn subscribe(
-        &self,
-        request: SubscribeToTaskRequest,
-        _after: Option<&str>,
-    ) -> Result<Events, Error> {
-        let params = about(request.id.clone(), None);
-        let events = self.open(self.0.request("tasks/resubscribe", params));
-        let events = self.with_whole_outcome(events.await?);
-        let statuses = events.try_filter(|event| {
-            std::future::ready(!matches!(event.body, StreamResponse::ArtifactUpdate(_)))
-        });
-        let snapshot = self.snapshot(request.id).await?;
-        Ok(stream::iter([Ok(snapshot)]).chain(statuses).boxed())
+    /// Refused, so that a follower polls. In the official Python server every `tasks/resubscribe`
+    /// adds each later chunk to the stored task once more, which spoils the result for good.
+    async fn subscribe(&self, _: SubscribeToTaskRequest, _: Option<&str>) -> Result<Events, Error> {
+        let message = "the agent speaks A2A 0.3, where a task is followed by reading it again";
+        Err(crate::Error::new(ErrorKind::UnsupportedOperation, message).into())
     }
 }

@@ -4,4 +4,5 @@
 mod discovery;
 mod errors;
 mod following;
+mod old_servers;
 mod stub;
