@@ -36,9 +36,13 @@ class Peer:
         """Lets `hold NAME` go on."""
         (self.folder / name).touch()
 
+    def ledger(self) -> list[str]:
+        """A line for everything that the agent was asked to do."""
+        return (self.folder / "ledger.jsonl").read_text().splitlines()
+
     def seen(self, text: str) -> list[str]:
         """Each `started`, `answered` and `canceled` of the tasks that began with `text`."""
-        lines = map(json.loads, (self.folder / "ledger.jsonl").read_text().splitlines())
+        lines = map(json.loads, self.ledger())
         return [line["event"] for line in lines if line["text"] == text]
 
 
