@@ -59,7 +59,13 @@ pub(crate) async fn call(
     };
     let write = |outcome: Result<Outcome, Error>| {
         let response = outcome.and_then(respond);
-        response.unwrap_or_else(|error| failure(StatusCode::OK, id, &error))
+        response.unwrap_or_else(|error| {
+            // Clients of 0.3 read the reply to such a method only as a stream.
+            match jsonrpc_v0_3::streams(&request) {
+                true => sse::refuse(&OldEnvelope::new(&request), error),
+                false => failure(StatusCode::OK, id, &error),
+            }
+        })
     };
     Ok(call.answer_in(version, operation, write).await)
 }

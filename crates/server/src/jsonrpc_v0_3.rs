@@ -16,6 +16,7 @@ use crate::jsonrpc::Envelope;
 use crate::{reply, sse};
 
 const GET_WEBHOOK: &str = "tasks/pushNotificationConfig/get";
+const RESUBSCRIBE: &str = "tasks/resubscribe";
 const STREAM: &str = "message/stream";
 
 /// The operation, if the method is one of 0.3.
@@ -37,7 +38,7 @@ pub(crate) fn operation(request: &Request<'_>) -> Option<Result<Operation, Error
                 ..Default::default()
             })
         }),
-        "tasks/resubscribe" => on_task(|task| {
+        RESUBSCRIBE => on_task(|task| {
             Operation::Subscribe(SubscribeToTaskRequest {
                 id: task.id,
                 ..Default::default()
@@ -54,6 +55,11 @@ pub(crate) fn operation(request: &Request<'_>) -> Option<Result<Operation, Error
         "agent/getAuthenticatedExtendedCard" => Ok(Operation::GetExtendedCard),
         _ => return None,
     })
+}
+
+/// Whether the method is one of 0.3 that is answered with a stream.
+pub(crate) fn streams(request: &Request<'_>) -> bool {
+    matches!(request.method.as_str(), STREAM | RESUBSCRIBE)
 }
 
 fn params<T: Translate>(request: &Request<'_>) -> Result<T, Error> {

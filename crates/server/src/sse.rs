@@ -72,7 +72,7 @@ pub(crate) fn respond(
                     }
                     text
                 }
-                Ok(Some(Err(error))) => format!("event: error\ndata: {}\n\n", framing.error(error)),
+                Ok(Some(Err(error))) => error_event(&framing, error),
                 Ok(None) => return None,
                 Err(_silence) => ": keep-alive\n\n".to_owned(),
             };
@@ -82,12 +82,25 @@ pub(crate) fn respond(
             ))
         },
     );
+    event_stream(Body::from_stream(writes))
+}
+
+/// A stream whose only event is an error.
+pub(crate) fn refuse(framing: &impl Framing, error: Error) -> Response {
+    event_stream(escape_line_breaks(error_event(framing, error)).into())
+}
+
+fn error_event(framing: &impl Framing, error: Error) -> String {
+    format!("event: error\ndata: {}\n\n", framing.error(error))
+}
+
+fn event_stream(body: Body) -> Response {
     let headers = [
         (header::CONTENT_TYPE, "text/event-stream"),
         (header::CACHE_CONTROL, "no-store"),
         (header::HeaderName::from_static("x-accel-buffering"), "no"),
     ];
-    (headers, Body::from_stream(writes)).into_response()
+    (headers, body).into_response()
 }
 
 /// JSON allows these in strings, but clients that use Python's `splitlines` cut events at them.

@@ -79,6 +79,26 @@ async fn only_the_last_event_of_a_stream_is_final() {
 }
 
 #[tokio::test]
+async fn a_refused_stream_is_a_stream_of_the_error() {
+    let server = Server::start(AGENTS).await;
+    let mut answer = hello("Ada");
+    answer["message"]["taskId"] = json!("missing");
+    for (method, params, code) in [
+        ("tasks/resubscribe", json!({"id": "missing"}), -32001),
+        ("message/stream", answer, -32001),
+        ("message/stream", json!({}), -32602),
+    ] {
+        let sent = request(&server, &server.agent("greeter"), method, params);
+        let response = soon(sent.send()).await.unwrap();
+        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        let body = response.text().await.unwrap();
+        let data = body.strip_prefix("event: error\ndata: ").unwrap();
+        let event: Value = serde_json::from_str(data).unwrap();
+        assert_eq!(event["error"]["code"], code);
+    }
+}
+
+#[tokio::test]
 async fn a_webhook_is_set_read_called_with_a_bare_task_and_deleted() {
     let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
     let receiver =
