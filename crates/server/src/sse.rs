@@ -74,7 +74,8 @@ pub(crate) fn respond(
                 }
                 Ok(Some(Err(error))) => error_event(&framing, error),
                 Ok(None) => return None,
-                Err(_silence) => ": keep-alive\n\n".to_owned(),
+                // No blank line: after an event with an id, httpx-sse takes one for an empty event.
+                Err(_silence) => ": keep-alive\n".to_owned(),
             };
             Some((
                 Ok::<_, Infallible>(escape_line_breaks(text)),

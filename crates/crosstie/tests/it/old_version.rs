@@ -79,6 +79,20 @@ async fn only_the_last_event_of_a_stream_is_final() {
 }
 
 #[tokio::test]
+async fn no_blank_line_follows_a_comment_in_a_quiet_stream() {
+    let config = format!("server: {{listen: '127.0.0.1:0', keep_alive: 10ms}}{AGENTS}");
+    let server = Server::start(&config).await;
+    let greeter = server.agent("greeter");
+    let sent = reply(request(&server, &greeter, "message/send", hello("hi"))).await;
+    let task = json!({"id": sent["result"]["id"]});
+    let mut stream = Stream::open(request(&server, &greeter, "tasks/resubscribe", task)).await;
+    stream.next().await.unwrap();
+    for line in ["", ": keep-alive", ": keep-alive"] {
+        assert_eq!(stream.line().await.unwrap(), line);
+    }
+}
+
+#[tokio::test]
 async fn a_refused_stream_is_a_stream_of_the_error() {
     let server = Server::start(AGENTS).await;
     let mut answer = hello("Ada");
