@@ -13,7 +13,8 @@ from harness.wire import message, progress, result_parts, settled, state, status
 QUESTION = "Wie heißt du? 名前は"
 GREETING = [{"text": "Grüß dich, Zoë 🚂"}]
 CONFIGURATION = {
-    "server": {"allow_addresses": ["127.0.0.1/32"]},
+    # With comments this frequent, every client meets some between the events of a subscription.
+    "server": {"allow_addresses": ["127.0.0.1/32"], "keep_alive": "5ms"},
     "agents": {
         # First, so that a client which loses the agent's name on the way meets this one.
         "refuse": {"steps": [{"reject": "Heute nicht, désolé"}]},

@@ -29,7 +29,13 @@ def send(url, content, task=None):
 def held(url, name):
     """A task that shows the progress of the peer, which waits to be released."""
     task = wire.start(url, message(f"hold {name}"))
-    until("the peer's progress", lambda: status_text(wire.get(url, task)["status"]) == name)
+
+    def shows_progress():
+        now = wire.get(url, task)
+        assert state(now) in ("SUBMITTED", "WORKING"), now["status"]
+        return status_text(now["status"]) == name
+
+    until("the peer's progress", shows_progress)
     return task
 
 
