@@ -16,8 +16,14 @@ def probe(folder, url):
 def test_an_agent_is_named_with_its_version_and_binding_and_gets_no_work(peer, tmp_path):
     before = peer.ledger()
     found = probe(tmp_path, peer.url)
-    assert (found["protocol"], found["name"], found["findings"]) == ("a2a", "Puppet", [])
-    version = "0.3" if peer.sdk == "python_0_3" else "1.0"
+    assert (found["protocol"], found["name"]) == ("a2a", "Puppet")
+    if peer.binding == "GRPC":
+        # These servers give gRPC a port of its own, and only the named origin is contacted.
+        [finding] = found["findings"]
+        assert (finding["severity"], "not tried" in finding["message"]) == ("warning", True)
+    else:
+        assert found["findings"] == []
+    version = "0.3.0" if peer.sdk == "python_0_3" else "1.0"
     interfaces = [(each["version"], each["transport"]) for each in found["interfaces"]]
     assert interfaces == [(version, peer.binding)]
     assert [offer["description"] for offer in found["offers"]] == ["Obeys"]

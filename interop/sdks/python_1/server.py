@@ -61,26 +61,26 @@ class Agent(AgentExecutor):
 
 
 async def main(binding: str, mode: str) -> None:
-    interface = types.AgentInterface(protocol_binding=binding, protocol_version="1.0")
+    grpc_server = grpc.aio.server()
+    grpc_url = f"127.0.0.1:{grpc_server.add_insecure_port('127.0.0.1:0')}"
+    interface = types.AgentInterface(url=grpc_url, protocol_binding=binding, protocol_version="1.0")
     card = types.AgentCard(
         name="Puppet",
         description="Does what the first word says",
         version="1.0.0",
+        supported_interfaces=[interface],
         capabilities=types.AgentCapabilities(streaming=mode == "streaming"),
         default_input_modes=["*/*"],
         default_output_modes=["*/*"],
         skills=[types.AgentSkill(id="obey", name="Obey", description="Obeys", tags=["test"])],
     )
-    grpc_server = grpc.aio.server()
-    grpc_port = grpc_server.add_insecure_port("127.0.0.1:0")
     handler = DefaultRequestHandler(Agent(), InMemoryTaskStore(), card)
     a2a_pb2_grpc.add_A2AServiceServicer_to_server(GrpcHandler(handler), grpc_server)  # type: ignore[no-untyped-call]
     await grpc_server.start()
 
     def application(url: str) -> Starlette:
-        urls = {"JSONRPC": url, "HTTP+JSON": f"{url}/rest", "GRPC": f"127.0.0.1:{grpc_port}"}
-        interface.url = urls[binding]
-        card.supported_interfaces.append(interface)
+        urls = {"JSONRPC": url, "HTTP+JSON": f"{url}/rest", "GRPC": grpc_url}
+        card.supported_interfaces[0].url = urls[binding]
         routes = [
             *create_agent_card_routes(card),
             *create_jsonrpc_routes(handler, "/"),
