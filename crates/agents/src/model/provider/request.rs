@@ -113,10 +113,9 @@ impl Model {
 
     /// A result can only be text, so its files are attached to a message of their own.
     fn result(&self, result: &Content, attached: &mut Vec<ContentPart>) -> String {
-        let parts = result
-            .parts
-            .iter()
-            .filter(|part| !is_repeated(part, result));
+        let repeated = repeated_data(result);
+        let parts = result.parts.iter().enumerate();
+        let parts = parts.filter_map(|(index, part)| (Some(index) != repeated).then_some(part));
         let texts = self.show(parts).into_iter().map(|part| match part {
             ContentPart::Text(text) => text,
             file => {
@@ -174,12 +173,13 @@ pub(super) fn size(request: &ChatRequest) -> usize {
 }
 
 /// A tool usually gives its data as text too, and the model need not pay for both.
-fn is_repeated(part: &Part, content: &Content) -> bool {
-    let Some(Ok(data)) = part.as_data().map(Json::parse::<Value>) else {
-        return false;
-    };
-    let mut texts = content.parts.iter().filter_map(Part::as_text);
-    texts.any(|text| data == text || serde_json::from_str::<Value>(text).is_ok_and(|it| it == data))
+fn repeated_data(content: &Content) -> Option<usize> {
+    let data: Value = content.data()?.parse().ok()?;
+    let is_same =
+        |text| data == text || serde_json::from_str::<Value>(text).is_ok_and(|it| it == data);
+    let is_repeated = content.parts.iter().filter_map(Part::as_text).any(is_same);
+    let place = content.parts.iter().position(|it| it.as_data().is_some());
+    place.filter(|_| is_repeated)
 }
 
 fn thought(thought: &Thought) -> ContentPart {

@@ -1,9 +1,12 @@
 //! What a model remembers of earlier tasks.
 
+use crosstie::App;
+use crosstie::config::Config;
+use crosstie_engine::Caller;
 use serde_json::{Value, json};
 
-use super::{assert_answered, serve};
-use crate::harness::{TaskJson, message, text};
+use super::{assert_answered, config, serve};
+use crate::harness::{Project, TaskJson, message, text};
 use crate::provider::{Provider, Request, Said, Step, Wire, call, refuse, say};
 
 fn within(context: &str, mut message: Value) -> Value {
@@ -61,6 +64,24 @@ async fn it_remembers_the_completed_tasks_of_one_agent_and_context() {
             "Two"
         ]
     );
+}
+
+#[tokio::test]
+async fn another_callers_context_of_the_same_id_is_never_read() {
+    let provider = Provider::start(Wire::OpenAi, script).await;
+    let project = Project::new(&config(&provider.entry(), ""));
+    let config = Config::load(&project.path("crosstie.yaml")).unwrap();
+    let app = App::start(config).await.unwrap();
+    for (caller, said, expected) in [
+        (Caller::local(), "Secret", &["Secret"][..]),
+        (Caller::operator(), "Well?", &["Well?"]),
+        (Caller::local(), "Again", &["Secret", "Re: Secret", "Again"]),
+    ] {
+        let request = json!({"message": within("c", text(said))}).to_string();
+        let request = serde_json::from_str(&request).unwrap();
+        app.engine().send(&caller, "a", request).await.unwrap();
+        assert_eq!(last_texts(&provider), expected);
+    }
 }
 
 #[tokio::test]

@@ -187,3 +187,47 @@ async fn no_key_is_taken_from_the_environment_unasked() {
         assert_ended(&task, "FAILED", "401: check the model's `api_key`");
     }
 }
+
+#[tokio::test]
+async fn a_compatible_server_may_count_calls_from_one_and_tokens_not_at_all() {
+    for (field, sent_back) in [
+        ("reasoning_content", json!("Hm")),
+        ("reasoning", json!(null)),
+    ] {
+        let function = json!({"name": "t__write", "arguments": r#"{"key": "a"}"#});
+        let delta =
+            json!({field: "Hm", "tool_calls": [{"index": 1, "id": "x", "function": function}]});
+        let events = vec![json!({"choices": [{"delta": delta}]}), json!("[DONE]")];
+        let provider = Provider::playing(Wire::OpenAi, [Step::Events(events), say("Done")]).await;
+        let server = serve(&provider, "tools: [t.write]").await;
+        let task = server.agent("a").send(text(&"word ".repeat(800))).await;
+        assert_answered(&task, "Done");
+        assert_eq!(server.project.calls("write"), ["a"]);
+        let reply = &provider.requests()[1].body["messages"][1];
+        assert_eq!(reply["reasoning_content"], sent_back);
+        let (_, report) = server.admin(&format!("/tasks/{}", task.id()), None).await;
+        let tokens = report["usage"]["input_tokens"].as_u64().unwrap();
+        assert!((1_100..1_400).contains(&tokens), "{tokens}");
+    }
+}
+
+#[tokio::test]
+async fn what_a_providers_filter_withholds_is_rejected_at_once() {
+    let choice = json!({"delta": {}, "finish_reason": "content_filter"});
+    for (wire, event, reason) in [
+        (Wire::OpenAi, json!({"choices": [choice]}), "content_filter"),
+        (
+            Wire::Gemini,
+            json!({"promptFeedback": {"blockReason": "SAFETY"}}),
+            "SAFETY",
+        ),
+    ] {
+        let provider = Provider::playing(wire, [Step::Events(vec![event, json!("[DONE]")])]).await;
+        let server = serve(&provider, "").await;
+        assert_ended(
+            &server.agent("a").send(text("Go")).await,
+            "REJECTED",
+            reason,
+        );
+    }
+}

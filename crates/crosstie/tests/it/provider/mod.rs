@@ -168,6 +168,13 @@ impl State {
         match step {
             Step::Reply(reply) => self.stream(&reply, requests.len()),
             Step::Refuse(status, message) => error(status, &message),
+            Step::Events(events) => {
+                let data = events
+                    .iter()
+                    .map(|it| it.as_str().map_or(it.to_string(), Into::into));
+                let body: String = data.map(|data| format!("data: {data}\n\n")).collect();
+                ([("content-type", "text/event-stream")], body).into_response()
+            }
             Step::Busy(seconds) => {
                 let mut body = format.error(429, "slow down");
                 let mut headers = HeaderMap::new();

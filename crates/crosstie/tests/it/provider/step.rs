@@ -7,6 +7,8 @@ pub(crate) enum Step {
     Refuse(u16, String),
     /// A 429 that asks for a wait of so many seconds, in the provider's own way.
     Busy(u64),
+    /// The data of each server-sent event, for what only one server does.
+    Events(Vec<Value>),
 }
 
 #[derive(Default)]
