@@ -6,7 +6,7 @@ use cel::common::ast::{
 };
 use indexmap::IndexSet;
 
-use super::operators::{BINARY, ENVIRONMENT, FIELDS, RANGE};
+use super::operators::{BINARY, DIGITS, ENVIRONMENT, FIELDS, RANGE};
 use super::tree::OUTCOME_FIELDS;
 use crate::{Place, Problem};
 
@@ -157,6 +157,8 @@ impl Checker<'_> {
             && matches!(&first.expr, Expr::Ident(name) if name.starts_with('@'));
         if name == operators::OPT_SELECT || name == operators::OPT_INDEX {
             wrap(FIELDS, first);
+        } else if name == "string" {
+            wrap(DIGITS, first);
         } else if !builds_a_list
             && let Some((_, ours, _)) = BINARY.iter().find(|(theirs, ..)| *theirs == name)
         {

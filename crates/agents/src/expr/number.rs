@@ -70,7 +70,6 @@ impl Val for Digits {
 
     fn equals(&self, other: &dyn Val) -> bool {
         // Two long ids may round to one double.
-        let is_whole = |text: &str| !text.contains(['.', 'e', 'E']);
         match Self::of(other) {
             Some(other) if is_whole(other) && is_whole(&self.text) => other == self.text.inner(),
             _ => self.value.equals(other),
@@ -108,6 +107,10 @@ impl Indexer for Digits {
     }
 }
 
+fn is_whole(number: &str) -> bool {
+    !number.contains(['.', 'e', 'E'])
+}
+
 /// The first number in a JSON text that neither an integer nor a double of 64 bits can hold.
 pub(super) fn first_too_long(json: &str) -> Option<&str> {
     /// Seventeen digits tell any two doubles apart, and some programs always write that many.
@@ -123,7 +126,13 @@ pub(super) fn first_too_long(json: &str) -> Option<&str> {
     numbers.find(|number| {
         let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
         let significant = mantissa.trim_matches(['-', '0', '.']);
-        significant.bytes().filter(u8::is_ascii_digit).count() > DOUBLE_DIGITS
+        // An integer must not become a double, also if it ends in zeros.
+        let digits = if is_whole(number) {
+            number
+        } else {
+            significant
+        };
+        digits.bytes().filter(u8::is_ascii_digit).count() > DOUBLE_DIGITS
             && number.parse::<i64>().is_err()
             && number.parse::<u64>().is_err()
     })

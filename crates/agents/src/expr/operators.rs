@@ -9,11 +9,11 @@ use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::operators as cel_operators;
 use cel::common::functions::Function;
-use cel::common::types::{self, CelBool, CelList, CelMap, CelMapKey, Kind};
+use cel::common::types::{self, CelBool, CelList, CelMap, CelMapKey, CelString, Kind};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, extensions};
 
-use super::number::Arithmetic;
+use super::number::{Arithmetic, Digits};
 use super::refusal;
 use super::tree::Tree;
 
@@ -22,6 +22,9 @@ pub(super) const RANGE: &str = "@range";
 
 /// Wraps what `has()` and `.?` look into.
 pub(super) const FIELDS: &str = "@fields";
+
+/// Wraps what `string()` is given.
+pub(super) const DIGITS: &str = "@digits";
 
 /// How many elements the macros of one evaluation may go over.
 const BUDGET: i64 = 1_000_000;
@@ -75,6 +78,7 @@ fn environment() -> Result<Env, DeclarationError> {
     }
     env.add_overload(RANGE, RANGE, vec![types::DYN_TYPE], range)?;
     env.add_overload(FIELDS, FIELDS, vec![types::DYN_TYPE], fields)?;
+    env.add_overload(DIGITS, DIGITS, vec![types::DYN_TYPE], digits)?;
     Ok(env)
 }
 
@@ -129,6 +133,13 @@ fn fields<'b, 'v>(mut args: Arguments<'b, 'v>) -> Answer<'b, 'v> {
         Kind::NullType => CowVal::owned(CelMap::default()),
         _ => value,
     })
+}
+
+/// A number that was read is already text, and CEL would write the nearest double instead.
+fn digits<'b, 'v>(mut args: Arguments<'b, 'v>) -> Answer<'b, 'v> {
+    let value = args.swap_remove(0);
+    let text = Digits::of(&*value).map(|text| CelString::from(text.to_owned()));
+    Ok(text.map_or(value, CowVal::owned))
 }
 
 fn calculate<'b, 'v>(operator: Arithmetic, sign: &str, args: Arguments<'b, 'v>) -> Answer<'b, 'v> {

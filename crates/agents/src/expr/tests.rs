@@ -80,6 +80,8 @@ fn numbers_that_are_passed_along_keep_their_digits() {
     assert_eq!(evaluate("input.data[3] + 2", numbers), "9007199254740995");
     let ids = "[123456789012345678901234567890,123456789012345678901234567891]";
     assert_eq!(evaluate("input.data[0] == input.data[1]", ids), "false");
+    let strings = evaluate("[string(input.data[0]), string(1.5), string(7)]", ids);
+    assert_eq!(strings, r#"["123456789012345678901234567890","1.5","7"]"#);
 }
 
 #[test]
@@ -90,6 +92,7 @@ fn a_number_that_memory_would_round_is_refused() {
     for rounded in [
         r#"["\\", 18446744073709551617]"#,
         "0.1000000000000000000001",
+        "100000000000000000000000",
     ] {
         let error = value(rounded).unwrap_err().to_string();
         assert!(error.contains("too many digits"), "{error}");

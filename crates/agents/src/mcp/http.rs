@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use reqwest::{Response, redirect};
@@ -27,6 +27,7 @@ use sse_stream::{Sse, SseStream};
 use url::Url;
 
 use super::flight::Flight;
+use super::verbatim;
 use crate::client;
 
 const MAX_REDIRECTS: usize = 5;
@@ -154,7 +155,9 @@ impl Client {
         if media_type.starts_with(EVENT_STREAM_MIME_TYPE) {
             Ok(Reply::Sse(self.events(response, flight.cloned()), session))
         } else if media_type.starts_with(JSON_MIME_TYPE) {
-            let reply = serde_json::from_slice(&self.body(response).await?);
+            let body = self.body(response).await?;
+            let body = str::from_utf8(&body).map_err(|_| Fault::Unreadable)?;
+            let reply = serde_json::from_str(&verbatim::pack(body));
             Ok(Reply::Json(reply.map_err(|_| Fault::Unreadable)?, session))
         } else {
             Err(Fault::Unreadable)
@@ -195,6 +198,10 @@ impl Client {
             Ok(chunk)
         });
         SseStream::from_bytes_stream(bytes)
+            .map_ok(|mut event| {
+                event.data = event.data.map(|data| verbatim::pack(&data).into_owned());
+                event
+            })
             .flat_map(move |event| {
                 // An empty id keeps rmcp from resuming the stream, only to fetch the same event.
                 let too_large = pending.swap(0, Ordering::Relaxed) > limit;

@@ -17,6 +17,7 @@ mod server;
 mod spec;
 mod stdio;
 mod tool;
+mod verbatim;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,14 +1,17 @@
 //! A tool's reply as A2A parts.
 
+use std::collections::HashMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use bytes::Bytes;
-use crosstie_a2a::{Part, Payload};
+use crosstie_a2a::{Json, Part, Payload};
 use crosstie_engine::Content;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, ServerResult};
 use serde_json::Value;
 
 use super::failure::{ConnectError, Failure};
+use super::verbatim;
 
 /// A failure's reason is stored and shown in many places, so it is cut here.
 const MAX_REASON_BYTES: usize = 4096;
@@ -26,19 +29,23 @@ pub(super) fn content(reply: ServerResult, is_wrapped: bool) -> Result<Content, 
         }
         _ => return Err(unreadable("its reply is not the result of a tool")),
     };
+    let data = result.structured_content.as_ref().map(verbatim::unpack);
     if result.is_error == Some(true) {
-        return Err(Failure::Refused(reason(&result)));
+        return Err(Failure::Refused(reason(&result.content, data.flatten())));
     }
     let parts = result.content.into_iter().map(part);
     let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
-    let data = result.structured_content.filter(|data| !data.is_null());
-    parts.extend(data.map(|data| match data {
-        Value::Object(mut wrapper) if is_wrapped && wrapper.contains_key("result") => {
-            Part::data(wrapper["result"].take())
-        }
-        data => Part::data(data),
-    }));
+    if let Some(data) = data {
+        let data = data.ok_or_else(|| unreadable("its structured content nests too deep"))?;
+        let inner = is_wrapped.then(|| unwrapped(&data)).flatten();
+        parts.push(Part::data(inner.unwrap_or(data)));
+    }
     Ok(parts.into())
+}
+
+fn unwrapped(wrapper: &Json) -> Option<Json> {
+    let mut members = wrapper.parse::<HashMap<String, Json>>().ok()?;
+    members.remove("result")
 }
 
 fn is_only_meta(result: &Value) -> bool {
@@ -46,10 +53,10 @@ fn is_only_meta(result: &Value) -> bool {
     members.is_some_and(|members| members.keys().all(|key| key == "_meta"))
 }
 
-fn reason(result: &CallToolResult) -> String {
-    let texts = result.content.iter().filter_map(ContentBlock::as_text);
+fn reason(blocks: &[ContentBlock], data: Option<Json>) -> String {
+    let texts = blocks.iter().filter_map(ContentBlock::as_text);
     let texts: Vec<_> = texts.map(|block| block.text.as_str()).collect();
-    let mut reason = match (texts.join("\n"), &result.structured_content) {
+    let mut reason = match (texts.join("\n"), data) {
         (text, _) if !text.trim().is_empty() => text,
         (_, Some(data)) => data.to_string(),
         (_, None) => "it gave no reason".into(),
@@ -129,9 +136,33 @@ mod tests {
 
     use super::*;
 
+    fn read(reply: &str, is_wrapped: bool) -> Result<Content, Failure> {
+        let message = format!(r#"{{"result": {reply}}}"#);
+        let mut message: Value = serde_json::from_str(&verbatim::pack(&message)).unwrap();
+        content(
+            serde_json::from_value(message["result"].take()).unwrap(),
+            is_wrapped,
+        )
+    }
+
     fn parts(reply: Value, is_wrapped: bool) -> Result<Value, Failure> {
-        let content = content(serde_json::from_value(reply).unwrap(), is_wrapped)?;
-        Ok(serde_json::to_value(content).unwrap())
+        Ok(serde_json::to_value(read(&reply.to_string(), is_wrapped)?).unwrap())
+    }
+
+    #[test]
+    fn structured_content_is_kept_as_it_was_written() {
+        let data = r#"[123456789012345678901234567890, 1.10, 1e999, "é\"\n"]"#;
+        for (written, is_wrapped) in [
+            (data.into(), false),
+            (format!(r#"{{"result": {data}}}"#), true),
+        ] {
+            let reply = format!(r#"{{"structuredContent": {written}, "content": []}}"#);
+            let content = read(&reply, is_wrapped).unwrap();
+            assert_eq!(content.parts[0].as_data().unwrap().as_str(), data);
+        }
+        let deep = "[".repeat(200) + &"]".repeat(200);
+        let reply = format!(r#"{{"structuredContent": {deep}}}"#);
+        assert!(matches!(read(&reply, false), Err(Failure::Lost(_))));
     }
 
     #[test]

@@ -25,6 +25,7 @@ use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
 use super::flight::{Flight, Signals};
+use super::verbatim;
 use crate::process::{self, Process, Program};
 
 const BUFFER_BYTES: usize = 64 * 1024;
@@ -246,7 +247,10 @@ fn parse(line: &[u8]) -> Option<ServerJsonRpcMessage> {
         id: RequestId,
         result: CallToolResult,
     }
-    match serde_json::from_slice::<ToolReply>(line) {
+    let Ok(text) = str::from_utf8(line).map(verbatim::pack) else {
+        return unreadable_reply(line);
+    };
+    match serde_json::from_str::<ToolReply>(&text) {
         // Without content it may be another kind of result that has only `_meta` in common.
         Ok(ToolReply { id, result, .. })
             if !result.content.is_empty() || result.structured_content.is_some() =>
@@ -254,7 +258,7 @@ fn parse(line: &[u8]) -> Option<ServerJsonRpcMessage> {
             let result = ServerResult::CallToolResult(result);
             Some(JsonRpcMessage::response(result, id))
         }
-        _ => serde_json::from_slice(line)
+        _ => serde_json::from_str(&text)
             .ok()
             .or_else(|| unreadable_reply(line)),
     }
@@ -269,8 +273,30 @@ fn unreadable_reply(line: &[u8]) -> Option<ServerJsonRpcMessage> {
         id: RequestId,
         method: Option<serde::de::IgnoredAny>,
     }
-    let envelope: Envelope = serde_json::from_str(&String::from_utf8_lossy(line)).ok()?;
+    // Python writes these words where JSON has no number.
+    let line = String::from_utf8_lossy(line)
+        .replace("NaN", "0")
+        .replace("Infinity", "0");
+    let envelope: Envelope = serde_json::from_str(&line).ok()?;
     let result = ServerResult::CustomResult(rmcp::model::CustomResult(serde_json::Value::Null));
     let is_reply = envelope.method.is_none();
     is_reply.then(|| JsonRpcMessage::response(result, envelope.id))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_that_is_not_quite_json_still_ends_its_call() {
+        for value in [&b"NaN"[..], b"-Infinity", b"\"\xff\""] {
+            let before = br#"{"jsonrpc": "2.0", "result": {"structuredContent": {"n": "#;
+            let line = [before, value, br#"}}, "id": 7}"#].concat();
+            let Some(JsonRpcMessage::Response(reply)) = parse(&line) else {
+                panic!("{} was dropped", line.escape_ascii());
+            };
+            assert_eq!(reply.id, RequestId::Number(7));
+            assert!(matches!(reply.result, ServerResult::CustomResult(_)));
+        }
+    }
 }

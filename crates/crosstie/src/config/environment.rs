@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use adotenv::{BareKeys, Dialect, Quote};
 use crosstie_agents::expr::Environment;
 
 use super::text::Text;
@@ -29,15 +30,22 @@ pub(super) fn read(folder: &Path) -> Result<Environment, Error> {
 }
 
 fn parse(text: &Text) -> Result<Environment, Error> {
-    let entries = dotenvy::from_read_iter(text.content.as_bytes());
-    entries.collect::<Result<_, _>>().map_err(|error| {
-        // dotenvy's own message would print the value.
-        let offset = match &error {
-            dotenvy::Error::LineParse(line, _) => text.content.find(line.trim()),
-            _ => None,
-        };
-        Mistake::on_line(text, offset.unwrap_or(0), "this line is not `NAME=value`")
-            .suggest("put a value that holds spaces, `\\`, `$` or quotes in single quotes")
-            .into()
-    })
+    let dialect = Dialect::PORTABLE.with_bare_keys(BareKeys::Error);
+    let file = adotenv::parse_strict_with(&text.content, dialect).map_err(|error| {
+        Mistake::on_line(text, error.span().start, "this line is not `NAME=value`")
+            .suggest("a quote must be closed, and only a comment may follow it")
+    })?;
+    let mut environment = Environment::new();
+    for entry in file.entries() {
+        let value = entry.value().unwrap_or_default();
+        // Other programs would fill this in, and a secret must not become its variable's name.
+        if value.contains("${") && entry.quote() != Quote::Single {
+            let message = "`${NAME}` is not filled in within this file";
+            return Err(Mistake::on_line(text, entry.key_span().start, message)
+                .suggest("write the value out, or put it in single quotes to keep it as it is")
+                .into());
+        }
+        environment.insert(entry.key().into(), value.into());
+    }
+    Ok(environment)
 }

@@ -139,10 +139,31 @@ agents:\n  a:\n    private: ${T_YES}\n    description: ${T_TEXT} $${T_TEXT} ${PA
 }
 
 #[test]
+fn a_value_in_dot_env_is_taken_as_written() {
+    let config = "agents: {a: {description: '${T_KEY}', output: x}}";
+    for (written, value) in [
+        ("pa$word", "pa$word"),
+        ("\"pa$word\" # note", "pa$word"),
+        ("$2b$12$PATH", "$2b$12$PATH"),
+        ("it's \"a\"#1", "it's \"a\"#1"),
+        (r"C:\new\\x", r"C:\new\\x"),
+        ("'${A}\né'", "${A}\né"),
+    ] {
+        let config = load(config, &[(".env", &format!("T_KEY={written}\n"))]).unwrap();
+        assert_eq!(config.agents[0].card.description, value);
+    }
+}
+
+#[test]
 fn no_mistake_shows_a_value_from_the_environment() {
     let config =
         format!("limits:\n  json_depth: ${{T_KEY}}\nserver:\n  listen: ${{T_KEY}}\n{AGENT}");
-    for (env, count) in [("T_KEY=hunter2", 2), ("A=1\nT_KEY=hunter2 and more", 1)] {
+    for (env, count) in [
+        ("T_KEY=hunter2", 2),
+        ("A=1\nT_KEY='hunter2", 1),
+        ("A=1\nhunter2", 1),
+        ("A=1\nT_KEY=${A}hunter2", 1),
+    ] {
         let error = load(&config, &[(".env", env)]).err().unwrap();
         assert_eq!(
             (error.mistakes.len(), error.mistakes[0].line),

@@ -85,3 +85,15 @@ async fn a_redirect_within_the_server_is_followed() {
     server.result_of("write", json!({"key": "a"})).await;
     assert_eq!(server.project.calls("write"), ["a"]);
 }
+
+#[tokio::test]
+async fn a_number_beyond_64_bits_comes_back_whole_in_json_and_in_a_stream() {
+    let number = "123456789012345678901234567890";
+    for mode in [HttpMode::Stateless, HttpMode::Modern] {
+        let (server, _http) = serve_over(Way::Http(mode)).await;
+        server.project.write("number", number);
+        let arguments = r#"{"content": [], "structuredContent": {"n": "NUMBER"}}"#;
+        let sent = server.project.run(&["send", "reply", "--data", arguments]);
+        sent.await.exits(0).prints(&[number]);
+    }
+}

@@ -36,6 +36,7 @@ pub(crate) enum HttpMode {
 /// A running server, killed when dropped. It wants the header that [`Http::entry`] sends.
 ///
 /// While the file `status` is in its folder, each call runs, but is answered with that status.
+/// While the file `number` is there, its text takes the place of `"NUMBER"` in each reply.
 pub(crate) struct Http {
     child: Child,
     dir: PathBuf,
@@ -141,6 +142,15 @@ async fn gateway(
     };
     if mode == HttpMode::Sessions400 && response.status() == StatusCode::NOT_FOUND {
         return refusal(StatusCode::BAD_REQUEST);
+    }
+    if let Ok(number) = std::fs::read_to_string(dir.join("number"))
+        && message["method"] == "tools/call"
+    {
+        let (mut head, body) = response.into_parts();
+        head.headers.remove("content-length");
+        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+        let body = String::from_utf8_lossy(&body).replace(r#""NUMBER""#, &number);
+        return Response::from_parts(head, body.into());
     }
     match std::fs::read(dir.join("status")) {
         Ok(status) if message["method"] == "tools/call" => {
