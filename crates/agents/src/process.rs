@@ -227,7 +227,7 @@ async fn log_stderr(name: String, stderr: ChildStderr) {
     {
         let text = String::from_utf8_lossy(line.trim_ascii_end());
         if !text.is_empty() {
-            tracing::info!(program = name, line = ?text, "standard error");
+            tracing::info!(program = name, line = &*text, "standard error");
         }
         line.clear();
     }

@@ -32,6 +32,8 @@ pub(crate) enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         last_chunk: bool,
     },
+    /// Progress of one branch, kept for when the question of another has been answered.
+    Held(String),
     /// The caller gets the result as a message, and not the task.
     Replied,
 }
@@ -41,7 +43,7 @@ impl Event {
     pub(crate) fn into_response(self, head: &Head) -> Option<StreamResponse> {
         let (task_id, context_id) = (head.id.to_string(), head.context_id.clone());
         match self {
-            Self::Submitted { .. } | Self::Message(_) | Self::Replied => None,
+            Self::Submitted { .. } | Self::Message(_) | Self::Held(_) | Self::Replied => None,
             Self::Status {
                 mut status,
                 progress,
@@ -101,7 +103,7 @@ pub(crate) fn fold(head: &Head, events: impl IntoIterator<Item = Event>) -> Task
             Event::Artifact {
                 artifact, append, ..
             } => task.put_artifact(artifact, append),
-            Event::Replied => {}
+            Event::Held(_) | Event::Replied => {}
         }
     }
     let (id, context_id) = (&task.id, &task.context_id);

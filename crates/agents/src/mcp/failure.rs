@@ -70,7 +70,7 @@ impl From<ClientInitializeError> for ConnectError {
         use ClientInitializeError as Handshake;
         let ended = || {
             Self::new("it ended before it had answered")
-                .with_detail("a program's standard error, in the log, may say why")
+                .with_detail("a program's standard error may say why")
         };
         match error {
             Handshake::LegacyFallbackFailed { fallback, .. } => (*fallback).into(),

@@ -5,7 +5,8 @@ use crosstie_agents::Problem;
 use crosstie_agents::mcp::{ConnectError, Offer};
 use serde_json::{Map, Value, json};
 
-use super::terminal::{self, BAD, GOOD, count, paint, safe};
+use super::last_words::LastWords;
+use super::terminal::{self, BAD, FAINT, GOOD, count, paint, safe};
 use super::{Exit, Global, Outcome, logs};
 use crate::config::{self, Config};
 
@@ -25,11 +26,19 @@ impl Check {
     pub(super) async fn run(self, global: &Global) -> Outcome {
         let config = Config::load(global.config())?;
         let (mut trials, mut peers) = (Vec::new(), Vec::new());
+        let last_words = LastWords::default();
         if self.connect {
-            // What a server writes to standard error is usually why it did not start.
-            logs::start("off,crosstie_agents::process=info", global.json)?;
+            match logs::chosen() {
+                Some(filter) => logs::start(&filter, global.json)?,
+                None => last_words.listen(),
+            }
             (trials, peers) = tokio::join!(config.mcp.connect(), config.peers.connect());
             config.mcp.shutdown().await;
+        }
+        for (name, _) in trials.iter().filter(|(_, offer)| offer.is_err()) {
+            for line in last_words.of(name) {
+                terminal::note(paint(FAINT, safe::line(&format!("{name}: {line}"))));
+            }
         }
         let offers = trials.iter().filter_map(|(_, offer)| offer.as_ref().ok());
         let problems = offers.flat_map(|offer| offer.problems.clone());

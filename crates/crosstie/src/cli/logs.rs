@@ -10,11 +10,15 @@ use super::terminal::safe;
 
 const FILTER_VARIABLE: &str = "CROSSTIE_LOG";
 
+/// The filter that the environment names.
+pub(super) fn chosen() -> Option<String> {
+    let chosen = std::env::var(FILTER_VARIABLE).ok();
+    chosen.filter(|chosen| !chosen.is_empty())
+}
+
 /// Starts logging what `filter` lets through, unless the environment names another filter.
 pub(super) fn start(filter: &str, json: bool) -> anyhow::Result<()> {
-    let chosen = std::env::var(FILTER_VARIABLE).ok();
-    let chosen = chosen.as_deref().filter(|chosen| !chosen.is_empty());
-    let filter = EnvFilter::try_new(chosen.unwrap_or(filter)).map_err(|error| {
+    let filter = EnvFilter::try_new(chosen().as_deref().unwrap_or(filter)).map_err(|error| {
         Exit::Usage.because(format!(
             "{FILTER_VARIABLE} is not a filter such as `debug` or `warn,crosstie=debug`: {error}"
         ))

@@ -10,6 +10,7 @@ mod exit;
 mod global;
 mod inbox;
 mod init;
+mod last_words;
 mod location;
 mod logs;
 mod probe;

@@ -16,6 +16,7 @@ mod onboarding;
 mod peers;
 mod probe;
 mod program;
+mod progress;
 mod protocol;
 mod provider;
 mod push;

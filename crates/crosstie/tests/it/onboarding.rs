@@ -20,6 +20,7 @@ async fn without_a_terminal_the_demo_plays_the_person_and_leaves_nothing_behind(
         .prints(&[
             "plays your part",
             "Handing over to HR",
+            "Setting up e-mail for Ada Lovelace",
             "Which floor should Ada Lovelace sit on?",
             "office.order_laptop",
             "approved by operator",

@@ -57,7 +57,8 @@ impl Machine {
             }
             _ => self.close(&path, Outcome::Done(message.parts.into()), false, now),
         }
-        self.refresh(now);
+        // Held progress comes later, or the snapshot that begins the answer's stream would hide it.
+        self.show_wait(now);
     }
 
     /// Remembers a message that was taken, so that a repeat of it is recognised.

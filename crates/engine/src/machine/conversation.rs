@@ -22,7 +22,7 @@ impl Machine {
                         messages.extend([question.clone(), answer.clone()]);
                     }
                 }
-                Event::Artifact { .. } | Event::Replied => {}
+                Event::Artifact { .. } | Event::Held(_) | Event::Replied => {}
             }
         }
         for message in &mut messages {

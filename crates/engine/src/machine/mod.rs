@@ -15,7 +15,7 @@ mod status;
 mod tests;
 mod webhooks;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
 use crosstie_a2a::{Message, Task, TaskState, Timestamp};
@@ -39,6 +39,8 @@ pub(crate) struct Machine {
     shown: Option<String>,
     /// What `shown` was in the last change taken: the only question that a caller can have seen.
     announced: Option<String>,
+    /// The latest progress that came while a question was open.
+    held: VecDeque<String>,
     /// How many of `events` are in changes already taken.
     saved_events: usize,
     unsaved: Unsaved,
@@ -99,6 +101,7 @@ impl Machine {
             artifact_ids: HashSet::new(),
             shown: None,
             announced: None,
+            held: VecDeque::new(),
             saved_events: 0,
             unsaved: Unsaved::default(),
             ended: Vec::new(),

@@ -1,6 +1,6 @@
 //! From the store to a machine, and back.
 
-use crosstie_a2a::Timestamp;
+use crosstie_a2a::{TaskState, Timestamp};
 
 use super::Machine;
 use crate::event::{self, Event, encoded};
@@ -28,13 +28,20 @@ impl Machine {
                 Event::Artifact { artifact, .. } => {
                     machine.artifact_ids.insert(artifact.artifact_id.clone());
                 }
-                Event::Status { status, .. } => {
+                Event::Status { status, progress } => {
                     let message = status
                         .message
                         .as_ref()
                         .filter(|_| status.state.is_interrupted());
                     machine.shown = message.map(|message| message.message_id.clone());
+                    // What was held is told before any later progress.
+                    let is_progress = progress.is_some()
+                        || status.state == TaskState::Working && status.message.is_some();
+                    if is_progress || status.state.is_terminal() {
+                        machine.held.clear();
+                    }
                 }
+                Event::Held(text) => machine.hold(text.clone()),
                 Event::Submitted { .. } | Event::Message(_) | Event::Replied => {}
             }
             machine.events.push(event);

@@ -9,9 +9,22 @@ use crate::outbox::{Letter, Matter};
 use crate::signal::{Report, Signal};
 use crate::{Chunk, Content, Failure, FailureKind, ItemId, ItemKind, RESULT};
 
+/// How much of the progress that came during a question is told after it.
+const MOST_HELD: usize = 16;
+
 impl Machine {
-    /// Brings the status in line with what the task waits for.
+    /// Brings the status up to date.
     pub(crate) fn refresh(&mut self, now: Timestamp) {
+        self.show_wait(now);
+        if self.head.state != TaskState::InputRequired {
+            for text in std::mem::take(&mut self.held) {
+                self.show(Some(text), now);
+            }
+        }
+    }
+
+    /// Brings the status in line with what the task waits for.
+    pub(super) fn show_wait(&mut self, now: Timestamp) {
         let wait = self.journal.first_wait().map(|(_, wait)| wait);
         let is_current = self.head.state != TaskState::Submitted
             && self.shown.as_ref() == wait.map(|wait| &wait.id);
@@ -27,10 +40,26 @@ impl Machine {
         }
         match self.journal.first_wait() {
             // A client that saw the question a second time might answer it a second time.
-            Some((_, wait)) if wait.state == TaskState::InputRequired => self.refresh(now),
-            _ => self.show(Some(text.clone()), now),
+            Some((_, wait)) if wait.state == TaskState::InputRequired => {
+                self.show_wait(now);
+                self.events.push(Event::Held(text.clone()));
+                self.hold(text.clone());
+            }
+            _ => {
+                if !self.held.is_empty() {
+                    self.refresh(now);
+                }
+                self.show(Some(text.clone()), now);
+            }
         }
         self.report(Report::Progress(text));
+    }
+
+    pub(super) fn hold(&mut self, text: String) {
+        if self.held.len() == MOST_HELD {
+            self.held.pop_front();
+        }
+        self.held.push_back(text);
     }
 
     fn show(&mut self, progress: Option<String>, now: Timestamp) {
@@ -188,6 +217,7 @@ impl Machine {
             });
         }
         self.shown = None;
+        self.held.clear();
         let message = (!text.is_empty()).then(|| self.status_message(text));
         self.set_status(state, message, None, now);
     }

@@ -232,6 +232,7 @@ impl World {
         assert_eq!(restored.journal, machine.journal);
         assert_eq!(restored.events, machine.events);
         assert_eq!(restored.shown, machine.shown);
+        assert_eq!(restored.held, machine.held);
 
         let open = machine.journal.open_from(&Path::default());
         let count =

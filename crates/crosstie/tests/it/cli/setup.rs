@@ -61,6 +61,14 @@ async fn only_connecting_finds_a_dead_server_or_a_missing_tool() {
 }
 
 #[tokio::test]
+async fn connecting_shows_the_standard_error_of_only_the_servers_that_fail() {
+    let dying = "mcp:\n  dying: {command: sh, args: [-c, 'echo no such module >&2']}\n";
+    let project = Project::new(&AGENTS.replace("mcp:\n", dying));
+    let found = project.run(&["check", "--connect"]).await.exits(1);
+    assert_eq!(found.stderr, "dying: no such module\n");
+}
+
+#[tokio::test]
 async fn schema_needs_no_file_and_minds_no_closed_pipe() {
     let project = Project::empty();
     let schema = project.run(&["schema"]).await.exits(0).json();
