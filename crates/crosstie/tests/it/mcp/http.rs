@@ -93,7 +93,7 @@ async fn a_number_beyond_64_bits_comes_back_whole_in_json_and_in_a_stream() {
         let (server, _http) = serve_over(Way::Http(mode)).await;
         server.project.write("number", number);
         let arguments = r#"{"content": [], "structuredContent": {"n": "NUMBER"}}"#;
-        let sent = server.project.run(&["send", "reply", "--data", arguments]);
-        sent.await.exits(0).prints(&[number]);
+        let send = ["send", "reply", "--data", arguments];
+        server.project.run(&send).await.exits(0).prints(&[number]);
     }
 }
