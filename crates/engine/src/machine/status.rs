@@ -16,7 +16,12 @@ impl Machine {
     /// Brings the status up to date.
     pub(crate) fn refresh(&mut self, now: Timestamp) {
         self.show_wait(now);
-        if self.head.state != TaskState::InputRequired {
+        self.tell_held(now);
+    }
+
+    fn tell_held(&mut self, now: Timestamp) {
+        let wait = self.journal.first_wait();
+        if wait.is_none_or(|(_, wait)| wait.state != TaskState::InputRequired) {
             for text in std::mem::take(&mut self.held) {
                 self.show(Some(text), now);
             }
@@ -46,9 +51,7 @@ impl Machine {
                 self.hold(text.clone());
             }
             _ => {
-                if !self.held.is_empty() {
-                    self.refresh(now);
-                }
+                self.tell_held(now);
                 self.show(Some(text.clone()), now);
             }
         }
@@ -136,6 +139,7 @@ impl Machine {
 
     /// Ends the task with what its agent returned.
     pub(crate) fn finish(&mut self, result: Result<Content, Failure>, now: Timestamp) {
+        self.tell_held(now);
         match result {
             Ok(content) => {
                 let is_reply = self.wants_to_reply && !content.is_empty() && self.can_reply();
