@@ -1,5 +1,7 @@
 //! Reading a request's body within the limits.
 
+use std::time::Duration;
+
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::{HeaderMap, StatusCode, header};
 use crosstie_a2a::{Error, ErrorKind, Json};
@@ -8,6 +10,9 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use crate::Options;
 
 pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// For how long the rest of a refused request is read.
+const LINGER: Duration = Duration::from_secs(10);
 
 /// An error comes with the HTTP status that it must have on any binding, or 200 if there is none.
 pub(crate) async fn read_json(
@@ -32,12 +37,13 @@ pub(crate) async fn read_json(
 
 /// Reads a body of up to `limit` bytes, not counting so many bytes of `framing`.
 pub(crate) async fn read(
-    body: Body,
+    mut body: Body,
     limit: usize,
     framing: usize,
 ) -> Result<Bytes, (StatusCode, Error)> {
     let most = limit.saturating_add(framing);
-    let too_large = || {
+    let too_large = |rest| {
+        tokio::spawn(discard(rest));
         let message = format!("the request is larger than {limit} bytes (limits.request_body)");
         (
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -45,11 +51,11 @@ pub(crate) async fn read(
         )
     };
     if body.size_hint().lower() > most as u64 {
-        return Err(too_large());
+        return Err(too_large(body));
     }
-    match Limited::new(body, most).collect().await {
+    match Limited::new(&mut body, most).collect().await {
         Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large(body)),
         Err(error) => {
             let message = format!("the request could not be read: {error}");
             Err((
@@ -58,6 +64,12 @@ pub(crate) async fn read(
             ))
         }
     }
+}
+
+/// A client that is still sending would see a broken connection instead of its refusal.
+async fn discard(mut body: Body) {
+    let to_the_end = async { while let Some(Ok(_)) = body.frame().await {} };
+    let _ = tokio::time::timeout(LINGER, to_the_end).await;
 }
 
 pub(crate) fn check_depth(json: &[u8], depth: usize) -> Result<(), Error> {

@@ -79,6 +79,8 @@ async fn a_request_past_a_limit_is_refused_by_the_name_of_its_setting() {
     assert_eq!(echo.send(data(nested(50))).await.state(), "COMPLETED");
     for (message, setting) in [
         (text(&"x".repeat(5000)), "limits.request_body"),
+        // More than a socket holds, so the client is still sending when it is refused.
+        (text(&"x".repeat(20 << 20)), "limits.request_body"),
         (data(nested(64)), "limits.json_depth"),
     ] {
         let error = echo
