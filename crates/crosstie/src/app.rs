@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use crosstie_agents::egress::Egress;
 use crosstie_agents::mcp;
 use crosstie_agents::peer::Peers;
@@ -28,10 +29,11 @@ const GRACE: Duration = Duration::from_secs(20);
 const BACKLOG: u32 = 4096;
 
 /// A server that has its port and its folder, and whose unfinished tasks are going on.
-pub struct App {
+pub(crate) struct App {
     url: Url,
     options: Options,
-    port: Port,
+    /// Absent if it is mounted in a router that someone else serves.
+    port: Option<Port>,
     /// Before `engine`, so that it is withdrawn while the folder is still locked.
     announcement: Announcement,
     engine: Engine,
@@ -41,7 +43,7 @@ pub struct App {
 
 /// Why a server did not start.
 #[derive(Debug, thiserror::Error)]
-pub enum StartError {
+pub(crate) enum StartError {
     /// Its folder cannot be written.
     #[error("cannot use {} (server.data_dir): {cause}", path.display())]
     DataDir {
@@ -71,7 +73,16 @@ pub enum StartError {
 
 impl App {
     /// Takes the folder and the port, and lets unfinished tasks go on.
-    pub async fn start(config: Config) -> Result<Self, StartError> {
+    pub(crate) async fn start(config: Config) -> Result<Self, StartError> {
+        Self::start_at(config, None).await
+    }
+
+    /// Like [`start`](Self::start), with no port: someone else serves its router at `url`.
+    pub(crate) async fn mounted(config: Config, url: Url) -> Result<Self, StartError> {
+        Self::start_at(config, Some(url)).await
+    }
+
+    async fn start_at(config: Config, mounted: Option<Url>) -> Result<Self, StartError> {
         let compiler = config.compiler();
         let (server, limits) = (config.server, config.limits);
         let folder = &server.data_dir;
@@ -87,8 +98,12 @@ impl App {
         let address = server.listen;
         let tls = server.tls.map(|files| files.load()).transpose()?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        let (listener, url) =
-            listen(address, scheme).map_err(|cause| StartError::Listen { address, cause })?;
+        let (listener, url) = match mounted {
+            Some(url) => (None, url),
+            None => listen(address, scheme)
+                .map(|(listener, url)| (Some(listener), url))
+                .map_err(|cause| StartError::Listen { address, cause })?,
+        };
         let certificate = tls.as_ref().map(Tls::certificate);
         let announcement = folder.announce(&url, certificate).map_err(in_folder)?;
 
@@ -122,11 +137,11 @@ impl App {
                 json_depth: limits.json_depth,
             },
             url,
-            port: Port {
+            port: listener.map(|listener| Port {
                 listener,
                 tls,
                 keep_alive: server.keep_alive,
-            },
+            }),
             announcement,
             engine,
             mcp: config.mcp,
@@ -135,36 +150,44 @@ impl App {
     }
 
     /// The address that it really listens on.
-    pub fn url(&self) -> &Url {
+    pub(crate) fn url(&self) -> &Url {
         &self.url
     }
 
     /// The address that its cards advertise.
-    pub fn public_url(&self) -> &Url {
+    pub(crate) fn public_url(&self) -> &Url {
         &self.options.public_url
     }
 
     /// The token that opens its admin API.
-    pub fn operator_token(&self) -> &str {
+    pub(crate) fn operator_token(&self) -> &str {
         &self.options.operator_token
     }
 
     /// The engine that runs its tasks.
-    pub fn engine(&self) -> &Engine {
+    pub(crate) fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// All its interfaces.
+    pub(crate) fn router(&self) -> Router {
+        crosstie_server::router(self.engine.clone(), self.options.clone())
     }
 
     /// Serves until `stop` ends. Then it takes no more work, gives running calls time to end, and
     /// ends the MCP servers that it started.
-    pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let router = crosstie_server::router(self.engine.clone(), self.options);
+    pub(crate) async fn serve(self, stop: impl Future<Output = ()>) {
+        let router = self.router();
         let refreshing = tokio::spawn(self.peers.keep_fresh());
         let drained = async {
             stop.await;
             refreshing.abort();
             self.engine.drain(GRACE).await;
         };
-        crosstie_server::serve(self.port, router, drained).await;
+        match self.port {
+            Some(port) => crosstie_server::serve(port, router, drained).await,
+            None => drained.await,
+        }
         drop(self.announcement);
         self.mcp.shutdown().await;
     }

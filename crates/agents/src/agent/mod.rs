@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use crosstie_a2a::AgentCard;
 use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 
 use self::kind::Work;
@@ -46,6 +47,16 @@ pub struct Names<'a> {
 }
 
 impl AgentSpec {
+    /// Checks the name, and makes the card of the agent that has it.
+    pub fn card(&self, name: &str, problems: &mut Vec<Problem>) -> AgentCard {
+        let place = Place::default().key("agents").key(name);
+        if !is_name(name) {
+            let problem = Problem::new(&place, format!("`{name}` cannot be an agent's name"));
+            problems.push(problem.at_key().suggest(NAME_RULE));
+        }
+        card::card(name, self, &place, problems)
+    }
+
     /// Builds the agent `name`. After a problem the result must not be used.
     ///
     /// Without `names`, one that is unknown fails only the step that uses it.
@@ -57,16 +68,12 @@ impl AgentSpec {
         problems: &mut Vec<Problem>,
     ) -> Option<Registration> {
         let place = Place::default().key("agents").key(name);
-        if !is_name(name) {
-            let problem = Problem::new(&place, format!("`{name}` cannot be an agent's name"));
-            problems.push(problem.at_key().suggest(NAME_RULE));
-        }
         let mut schema = |key, spec: &Option<crate::SchemaSpec>| {
             spec.as_ref()?.compile(&place.key(key), problems)
         };
         let input_schema = schema("input_schema", &self.input_schema);
         let output_schema = schema("output_schema", &self.output_schema);
-        let card = card::card(name, self, &place, problems);
+        let card = self.card(name, problems);
         let agent = Defined {
             input_schema,
             output_schema,

@@ -85,7 +85,7 @@ pub struct AgentSpec {
 }
 
 /// Something that an agent can do.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Skill")]
 pub struct SkillSpec {

@@ -30,6 +30,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use exit::{Exit, Outcome};
 use global::Global;
+pub(crate) use serve::serve_embedded;
 
 /// Puts agents into production: A2A between them, MCP inside them, durable underneath.
 #[derive(Parser)]

@@ -2,10 +2,11 @@ use std::pin::pin;
 
 use serde_json::json;
 use tokio::sync::oneshot;
+use tracing::subscriber::NoSubscriber;
 
 use super::signals::Signals;
 use super::{Exit, Global, Outcome, logs, terminal};
-use crate::App;
+use crate::app::App;
 use crate::config::Config;
 
 /// Run the server
@@ -20,28 +21,39 @@ pub(super) struct Serve {}
 
 impl Serve {
     pub(super) async fn run(self, global: &Global) -> Outcome {
-        let config = Config::load(global.config())?;
-        logs::start("warn,crosstie=info", global.json)?;
-        // Before the start, which may already take up tasks and begin calls.
-        let mut signals = Signals::catch()?;
-        let app = App::start(config).await?;
-        announce(&app, global.json);
-
-        let (stop, stopped) = oneshot::channel();
-        let mut serving = pin!(app.serve(async { stopped.await.unwrap_or(()) }));
-        tokio::select! {
-            () = &mut serving => return Ok(Exit::Success),
-            () = signals.next() => {}
-        }
-        let _ = stop.send(());
-        tracing::info!("stopping once the running calls have ended; signal again to stop now");
-        let exit = tokio::select! {
-            () = serving => Exit::Success,
-            () = signals.next() => Exit::Interrupted,
-        };
-        tracing::info!("stopped; unfinished tasks go on at the next start");
-        Ok(exit)
+        serve(Config::load(global.config())?, global.json).await
     }
+}
+
+/// Serves as the command does, for a program that embeds the server.
+pub(crate) async fn serve_embedded(config: Config) -> anyhow::Result<()> {
+    serve(config, false).await.map(drop)
+}
+
+async fn serve(config: Config, json: bool) -> Outcome {
+    // A program that embeds the server may have a log of its own.
+    if tracing::dispatcher::get_default(|log| log.is::<NoSubscriber>()) {
+        logs::start("warn,crosstie=info", json)?;
+    }
+    // Before the start, which may already take up tasks and begin calls.
+    let mut signals = Signals::catch()?;
+    let app = App::start(config).await?;
+    announce(&app, json);
+
+    let (stop, stopped) = oneshot::channel();
+    let mut serving = pin!(app.serve(async { stopped.await.unwrap_or(()) }));
+    tokio::select! {
+        () = &mut serving => return Ok(Exit::Success),
+        () = signals.next() => {}
+    }
+    let _ = stop.send(());
+    tracing::info!("stopping once the running calls have ended; signal again to stop now");
+    let exit = tokio::select! {
+        () = serving => Exit::Success,
+        () = signals.next() => Exit::Interrupted,
+    };
+    tracing::info!("stopped; unfinished tasks go on at the next start");
+    Ok(exit)
 }
 
 fn announce(app: &App, json: bool) {

@@ -6,6 +6,7 @@ mod environment;
 mod error;
 mod fault;
 mod limits;
+mod program;
 mod reader;
 mod references;
 mod server;
@@ -33,6 +34,7 @@ use self::document::Document;
 pub use self::error::{Error, Mistake};
 pub use self::limits::Limits;
 use self::limits::LimitsSpec;
+pub(crate) use self::program::Overrides;
 use self::reader::Reading;
 pub(crate) use self::references::{references, skill_problems};
 pub use self::server::Server;
@@ -62,7 +64,7 @@ pub struct Config {
 impl Config {
     /// Reads and checks a file. This starts nothing, contacts nobody and writes nothing.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        Self::from_file(File::read(path)?)
+        Self::from_file(File::read(path)?, Vec::new())
     }
 
     /// Shows problems that were found later, such as a rule that matches no tool, in the file.
@@ -107,8 +109,9 @@ impl Config {
         })
     }
 
-    fn from_file(file: File) -> Result<Self, Error> {
-        file.check_sections()?;
+    /// `agents` are those of the program, if it has any.
+    fn from_file(file: File, mut agents: Vec<Registration>) -> Result<Self, Error> {
+        file.check_sections(&agents)?;
         let reading = file.reading();
         let server = file.server(&reading);
         reading.check(|problems| problems.extend(server.exposures()));
@@ -124,7 +127,7 @@ impl Config {
             model_turns: limits.model_turns,
             egress: Arc::new(Egress::new(server.allow_addresses.clone())),
         });
-        let mut agents = file.agents(&resources, &reading);
+        agents.extend(file.agents(&agents, &resources, &reading));
         let peers = file.peers(limits.reply, &mut agents, &reading);
         file.document.report(reading.finish())?;
         // Only now, as the skills of an agent with a mistake in it would seem to be missing.
@@ -179,7 +182,7 @@ impl File {
     }
 
     /// A section that is misnamed would make every reference to it look wrong too.
-    fn check_sections(&self) -> Result<(), Error> {
+    fn check_sections(&self, own: &[Registration]) -> Result<(), Error> {
         let (top, root) = (Place::default(), &self.document.value);
         let keys = root.as_object().into_iter().flat_map(|root| root.keys());
         let mut problems: Vec<_> = keys
@@ -198,7 +201,7 @@ impl File {
                 problems.push(Problem::new(&top.key(section), message));
             }
         }
-        if problems.is_empty() && self.entries("agents").next().is_none() {
+        if problems.is_empty() && own.is_empty() && self.entries("agents").next().is_none() {
             let problem = Problem::new(&top.key("agents"), "this file has no `agents`");
             problems.push(problem.suggest("the smallest is `agents: {hello: {output: Hello}}`"));
         }
@@ -263,14 +266,20 @@ impl File {
         models
     }
 
-    fn agents(&self, resources: &Resources, reading: &Reading<'_>) -> Vec<Registration> {
+    fn agents(
+        &self,
+        own: &[Registration],
+        resources: &Resources,
+        reading: &Reading<'_>,
+    ) -> Vec<Registration> {
         let names = |section| {
             self.entries(section)
                 .map(|(name, _)| name)
                 .collect::<Vec<_>>()
         };
+        let own = own.iter().map(|agent| &*agent.name).collect();
         let names = Names {
-            agents: &[names("agents"), names("peers")].concat(),
+            agents: &[own, names("agents"), names("peers")].concat(),
             servers: &names("mcp"),
         };
         let agents = self.entries("agents").filter_map(|(name, value)| {

@@ -27,11 +27,11 @@ const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(3);
 #[schemars(rename = "Server")]
 pub(super) struct ServerSpec {
     /// The address and port. The default is 127.0.0.1:7400, and port 0 is any free one.
-    listen: Option<String>,
+    pub(super) listen: Option<String>,
     /// The address that cards advertise. It may have a path. The default follows from `listen`.
-    public_url: Option<String>,
+    pub(super) public_url: Option<String>,
     /// The folder of the database and the operator token. The default is `.crosstie`.
-    data_dir: Option<PathBuf>,
+    pub(super) data_dir: Option<PathBuf>,
     /// How long a stream may be silent before it gets a comment. The default is 3 seconds.
     keep_alive: Option<Period>,
     /// For how long a repeat of a message is the same message. The default is 24 hours; 0 is off.

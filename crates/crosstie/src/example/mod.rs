@@ -1,12 +1,15 @@
 //! The onboarding example: what `init` writes and `demo` runs, and the MCP server that it calls.
 
 mod badge;
+mod converse;
 mod ledger;
 mod office;
 mod server;
 
 use anyhow::{Context, ensure};
 use rmcp::ServiceExt;
+
+pub use self::converse::{converse, converse_with};
 
 /// The example's files, as names and contents.
 pub const FILES: &[(&str, &str)] = &[("crosstie.yaml", include_str!("onboarding/crosstie.yaml"))];

@@ -8,6 +8,7 @@ mod durability;
 mod guards;
 mod harness;
 mod inbox;
+mod library;
 mod mcp;
 mod model;
 mod negotiation;

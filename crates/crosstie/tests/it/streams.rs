@@ -1,16 +1,13 @@
 //! Server-sent events.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use crosstie_agents::egress::Egress;
-use crosstie_agents::push::Webhooks;
-use crosstie_engine::{Chunk, Content, Context, Engine, Failure, Registration, Setup};
+use crosstie::{Chunk, Context};
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use crate::harness::{Agent, Server, Stream, TaskJson, text};
+use crate::harness::{Agent, Server, Stream, TaskJson, eventually, text};
 
 const CONFIG: &str = r#"
 server:
@@ -169,80 +166,34 @@ async fn no_character_in_an_event_can_be_taken_for_a_line_break() {
     );
 }
 
-/// Counts to the number that it is sent, in chunks, each when the test lets it.
-struct Counter(Arc<Semaphore>);
-
-#[async_trait::async_trait]
-impl crosstie_engine::Agent for Counter {
-    async fn run(&self, task: Context) -> Result<Content, Failure> {
-        for n in 1..=task.input().text().parse().unwrap() {
-            self.0.acquire().await.unwrap().forget();
-            task.artifact("count", format!("{n:0>4} ").repeat(200).into(), Chunk::Next);
-            tokio::task::yield_now().await;
-        }
-        Ok(Content::default())
+/// Counts to the number that it is sent, in wide chunks, each when the test lets it.
+async fn count(task: Context, permits: Arc<Semaphore>) -> crosstie::Result<()> {
+    for n in 1..=task.input().data::<u32>()? {
+        permits.acquire().await?.forget();
+        task.chunk("count", format!("{n:<50000}"), Chunk::Next)?;
+        tokio::task::yield_now().await;
     }
+    Ok(())
 }
 
-impl crosstie_engine::Toolbox for Counter {
-    fn find(&self, name: &str) -> Result<Arc<dyn crosstie_engine::Callee>, Failure> {
-        Err(Failure::permanent(format!("there is no tool {name}")))
-    }
-}
-
-async fn counter(folder: &std::path::Path, permits: &Arc<Semaphore>) -> (Engine, Agent) {
-    let counter = Arc::new(Counter(Arc::clone(permits)));
-    let setup = Setup {
-        store: Arc::new(crosstie_store::Sqlite::open(folder).unwrap()),
-        agents: vec![Registration {
-            name: "counter".into(),
-            card: Default::default(),
-            private: false,
-            definition: None,
-            agent: counter.clone(),
-        }],
-        toolbox: counter,
-        compiler: None,
-        courier: Arc::new(Webhooks(Arc::new(Egress::new(Default::default())))),
-        vault: crosstie_engine::Vault::new(&[0; 32]),
-        settings: Default::default(),
-    };
-    let engine = Engine::start(setup).await.unwrap();
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let options = crosstie_server::Options {
-        a2a_versions: crosstie_a2a::Version::ALL.into(),
-        public_url: url.parse().unwrap(),
-        keep_alive: Duration::from_secs(3),
-        operator_token: "unused".into(),
-        request_body: 4096,
-        json_depth: 64,
-    };
-    let router = crosstie_server::router(engine.clone(), options);
-    let port = crosstie_server::Port {
-        listener,
-        tls: None,
-        keep_alive: Duration::from_secs(3),
-    };
-    tokio::spawn(crosstie_server::serve(port, router, std::future::pending()));
+async fn counter(folder: &std::path::Path, permits: &Arc<Semaphore>) -> Agent {
+    let permits = Arc::clone(permits);
+    let counter = crosstie::Agent::new("counter", move |task| count(task, permits.clone()));
+    let server = crosstie::Server::new().agent(counter).listen("127.0.0.1:0");
+    let running = server.data_dir(folder).start().await.unwrap();
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
-    (engine, Agent::new(http, format!("{url}/agents/counter")))
+    Agent::new(http, format!("{}/agents/counter", running.url()))
 }
 
 fn numbers(text: &str) -> Vec<u32> {
-    let mut numbers: Vec<_> = text
-        .split_whitespace()
-        .map(|n| n.parse().unwrap())
-        .collect();
-    assert_eq!(numbers.len() % 200, 0);
-    numbers = numbers.into_iter().step_by(200).collect();
-    numbers
+    let numbers = text.split_whitespace();
+    numbers.map(|n| n.parse().unwrap()).collect()
 }
 
 #[tokio::test]
 async fn a_snapshot_and_the_later_events_give_each_chunk_once() {
     let (folder, permits) = (tempfile::tempdir().unwrap(), Arc::new(Semaphore::new(10)));
-    let (_engine, agent) = counter(folder.as_ref(), &permits).await;
+    let agent = counter(folder.as_ref(), &permits).await;
     let mut first = agent.stream(text("50")).await;
     let task = first.task().await;
     first.next().await;
@@ -275,15 +226,16 @@ async fn a_snapshot_and_the_later_events_give_each_chunk_once() {
 #[tokio::test]
 async fn a_slow_reader_holds_nobody_back_and_misses_nothing() {
     let (folder, permits) = (tempfile::tempdir().unwrap(), Arc::new(Semaphore::new(0)));
-    let (engine, agent) = counter(folder.as_ref(), &permits).await;
-    let task = agent.start(text("300")).await;
-    let mut slow = engine.watch(task.id()).await.unwrap();
+    let agent = counter(folder.as_ref(), &permits).await;
+    // Far more than the sockets between them hold.
+    let mut slow = agent.stream(text("300")).await;
     permits.add_permits(300);
-    agent.wait_for(&task, "COMPLETED").await;
-    let mut events = Vec::new();
-    while let Some(update) = slow.next().await {
-        events.push(serde_json::from_str::<Value>(update.unwrap().json()).unwrap());
-    }
+    eventually("the end", async || {
+        let listed = agent.list(json!({})).await;
+        (listed["tasks"][0].state() == "COMPLETED").then_some(())
+    })
+    .await;
+    let mut events = slow.rest().await;
     events.retain(|event| event.get("artifactUpdate").is_some());
     assert_eq!(
         numbers(&outline(&events).concat()),

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::signals::Signals;
 use super::{Exit, Global, Outcome, init, logs, terminal};
-use crate::App;
+use crate::app::App;
 use crate::config::Config;
 
 /// Run the onboarding example from start to end

@@ -71,6 +71,11 @@ impl Server {
 
     /// `kill -9` if it still runs, and then a start on the same port.
     pub(crate) async fn restart(&mut self) {
+        self.restart_with(self.project.command(&["serve"])).await;
+    }
+
+    /// The same, with a command of the test's own making.
+    pub(crate) async fn restart_with(&mut self, command: Command) {
         if self.process.id().is_some() {
             self.kill().await;
         }
@@ -78,7 +83,7 @@ impl Server {
         let address = self.url.trim_start_matches("http://");
         self.project
             .write("crosstie.yaml", config.replace("127.0.0.1:0", address));
-        (self.process, self.url) = launch(&self.project, self.project.command(&["serve"])).await;
+        (self.process, self.url) = launch(&self.project, command).await;
     }
 
     /// All that it has written, across restarts.
