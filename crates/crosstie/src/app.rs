@@ -29,7 +29,7 @@ const GRACE: Duration = Duration::from_secs(20);
 const BACKLOG: u32 = 4096;
 
 /// A server that has its port and its folder, and whose unfinished tasks are going on.
-pub(crate) struct App {
+pub struct App {
     url: Url,
     options: Options,
     /// Absent if it is mounted in a router that someone else serves.
@@ -43,7 +43,7 @@ pub(crate) struct App {
 
 /// Why a server did not start.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum StartError {
+pub enum StartError {
     /// Its folder cannot be written.
     #[error("cannot use {} (server.data_dir): {cause}", path.display())]
     DataDir {
@@ -73,7 +73,7 @@ pub(crate) enum StartError {
 
 impl App {
     /// Takes the folder and the port, and lets unfinished tasks go on.
-    pub(crate) async fn start(config: Config) -> Result<Self, StartError> {
+    pub async fn start(config: Config) -> Result<Self, StartError> {
         Self::start_at(config, None).await
     }
 
@@ -150,22 +150,22 @@ impl App {
     }
 
     /// The address that it really listens on.
-    pub(crate) fn url(&self) -> &Url {
+    pub fn url(&self) -> &Url {
         &self.url
     }
 
     /// The address that its cards advertise.
-    pub(crate) fn public_url(&self) -> &Url {
+    pub fn public_url(&self) -> &Url {
         &self.options.public_url
     }
 
     /// The token that opens its admin API.
-    pub(crate) fn operator_token(&self) -> &str {
+    pub fn operator_token(&self) -> &str {
         &self.options.operator_token
     }
 
     /// The engine that runs its tasks.
-    pub(crate) fn engine(&self) -> &Engine {
+    pub fn engine(&self) -> &Engine {
         &self.engine
     }
 
@@ -176,7 +176,7 @@ impl App {
 
     /// Serves until `stop` ends. Then it takes no more work, gives running calls time to end, and
     /// ends the MCP servers that it started.
-    pub(crate) async fn serve(self, stop: impl Future<Output = ()>) {
+    pub async fn serve(self, stop: impl Future<Output = ()>) {
         let router = self.router();
         let refreshing = tokio::spawn(self.peers.keep_fresh());
         let drained = async {

@@ -31,6 +31,8 @@ pub mod config;
 #[doc(hidden)]
 pub mod example;
 
+#[doc(hidden)]
+pub use app::{App, StartError};
 #[doc(inline)]
 pub use crosstie_engine::Chunk;
 #[doc(hidden)]
