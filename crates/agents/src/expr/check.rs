@@ -7,7 +7,7 @@ use cel::common::ast::{
 use indexmap::IndexSet;
 
 use super::operators::{BINARY, DIGITS, ENVIRONMENT, FIELDS, RANGE};
-use super::tree::OUTCOME_FIELDS;
+use super::tree::{DECISION_FIELDS, OUTCOME_FIELDS};
 use crate::{Place, Problem};
 
 /// What the variable of a step's result starts with. No name in CEL can.
@@ -64,6 +64,8 @@ pub struct Steps<'a> {
     pub reachable: &'a IndexSet<String>,
     /// All of them.
     pub all: &'a IndexSet<String>,
+    /// Those that are decisions.
+    pub decisions: &'a IndexSet<String>,
 }
 
 pub(super) struct Checker<'a> {
@@ -199,7 +201,12 @@ impl Checker<'_> {
     }
 
     fn field(&self, owner: &Expr, field: &str) -> Result<(), Problem> {
+        let of_decision;
         let fields = match owner {
+            Expr::Ident(name) if self.is_decision(name) => {
+                of_decision = [OUTCOME_FIELDS, &DECISION_FIELDS].concat();
+                Some(&of_decision[..])
+            }
             Expr::Ident(name) if name.starts_with(STEP_PREFIX) => Some(OUTCOME_FIELDS),
             Expr::Ident(name) => self.declared(name).and_then(|variable| variable.fields),
             _ => None,
@@ -215,6 +222,14 @@ impl Checker<'_> {
             )));
         }
         Err(problem)
+    }
+
+    fn is_decision(&self, variable: &str) -> bool {
+        let step = self
+            .vocabulary
+            .steps
+            .zip(variable.strip_prefix(STEP_PREFIX));
+        step.is_some_and(|(steps, id)| steps.decisions.contains(id))
     }
 
     /// The steps, if this name stands for them.

@@ -27,6 +27,7 @@ pub use check::{Steps, Variable, Vocabulary};
 pub use outcome::Datum;
 pub use scan::{Environment, bind, expand};
 pub use template::Template;
+pub(crate) use tree::DECISION_FIELDS;
 
 /// Any value, with `${{ }}` expressions in its strings.
 #[derive(Clone, Debug, PartialEq, JsonSchema)]

@@ -12,7 +12,7 @@ use super::tree::{self, Fields, Origin, Tree};
 use super::{Error, write};
 
 /// The input of a task, or the result of a step.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Outcome {
     pub content: Content,
     pub ending: Ending,
@@ -22,7 +22,7 @@ pub(super) struct Outcome {
     pub extra: Fields,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Ending {
     Done,
     Failed(String),
@@ -70,6 +70,19 @@ impl Datum {
             branches: None,
             extra: fields(extra),
         }))))
+    }
+
+    /// A result with these further fields, unless it has some already.
+    pub fn or_with(self, extra: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        match self.0.downcast_ref::<Tree>().map(Tree::origin) {
+            Some(Origin::Outcome(outcome)) if outcome.extra.is_empty() => {
+                Self(Box::new(Tree::new(Origin::Outcome(Outcome {
+                    extra: fields(extra),
+                    ..outcome.clone()
+                }))))
+            }
+            _ => self,
+        }
     }
 
     /// A list of contents.

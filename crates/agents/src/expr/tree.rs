@@ -62,6 +62,9 @@ struct Members {
 /// The fields of an outcome, in the order that `Tree::open` gives their values.
 pub(super) const OUTCOME_FIELDS: &[&str] = &["text", "data", "files", "ok", "error", "skipped"];
 
+/// What the result of a decision has besides.
+pub(crate) const DECISION_FIELDS: [&str; 3] = ["value", "ballots", "dissent"];
+
 static OUTCOME_KEYS: LazyLock<Keys> =
     LazyLock::new(|| OUTCOME_FIELDS.iter().map(|&field| field.into()).collect());
 

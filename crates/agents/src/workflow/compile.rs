@@ -7,7 +7,7 @@ use std::time::Duration;
 use crosstie_engine::{FailureKind, Retry};
 use indexmap::IndexSet;
 
-use super::{Action, Finish, Step, StepSpec, Workflow};
+use super::{Action, Decide, DecideSpec, Finish, Step, StepSpec, Workflow};
 use crate::agent::{self, AgentSpec, Names};
 use crate::expr::{Source, Steps, Template, Variable, Vocabulary};
 use crate::{Place, Problem, origin};
@@ -16,8 +16,9 @@ const DEFAULT_CONCURRENCY: usize = 16;
 const DEFAULT_ATTEMPTS: u32 = 3;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 
-/// `item` is last, so that it can be left out.
-const VARIABLES: [Variable; 4] = [
+/// `answer` is first and `item` is last, so that either can be left out.
+const VARIABLES: [Variable; 5] = [
+    Variable::content("answer"),
     Variable::content("input"),
     origin::TASK_WITH_REFERENCES,
     origin::CALLER,
@@ -39,7 +40,9 @@ impl Workflow {
             all,
             reachable: IndexSet::new(),
             taken: HashSet::new(),
+            decisions: IndexSet::new(),
             is_in_each: false,
+            has_answer: false,
             reads_references: false,
         };
         let steps = compiler.sequence(&spec.steps, &place.key("steps"), "");
@@ -67,7 +70,9 @@ struct Compiler<'a> {
     all: IndexSet<String>,
     reachable: IndexSet<String>,
     taken: HashSet<String>,
+    decisions: IndexSet<String>,
     is_in_each: bool,
+    has_answer: bool,
     reads_references: bool,
 }
 
@@ -116,10 +121,7 @@ impl Compiler<'_> {
             condition: condition.map(|it| self.with(Template::condition, it, &place.key("if"))),
             status: status.map(|status| self.template(status, place, "status")),
             timeout: agent::timeout(spec.timeout, place, self.problems),
-            retry: spec.retry.map(|retry| Retry {
-                attempts: retry.attempts.map_or(DEFAULT_ATTEMPTS, Into::into),
-                backoff: retry.backoff.map_or(DEFAULT_BACKOFF, Into::into),
-            }),
+            retry: retry(spec),
             on_error: spec.on_error,
             action: self.action(spec, place, &format!("{position}."))?,
             exports: exports(spec),
@@ -170,6 +172,8 @@ impl Compiler<'_> {
             Action::Parallel(branches.collect())
         } else if let Some(items) = &spec.each {
             self.each(spec, items, place, within)
+        } else if let Some(decide) = &spec.decide {
+            self.decide(spec, decide, with, place)
         } else if let Some(reason) = &spec.reject {
             Action::End {
                 kind: FailureKind::Rejected,
@@ -204,6 +208,34 @@ impl Compiler<'_> {
         }
     }
 
+    fn decide(
+        &mut self,
+        step: &StepSpec,
+        spec: &DecideSpec,
+        with: Option<Template>,
+        place: &Place,
+    ) -> Action {
+        let panel = spec.panel(step, retry(step), place, self.problems);
+        let place = &place.key("decide");
+        for (index, name) in spec.among.iter().enumerate() {
+            let place = place.key("among").index(index);
+            self.check_name("agent", name, |names| names.agents, &place);
+        }
+        let question = (spec.with.as_ref()).map(|it| self.template(it, place, "with"));
+        self.has_answer = true;
+        let compare = (spec.compare.as_ref()).map(|it| self.template(it, place, "compare"));
+        let check = spec.check.as_ref();
+        let check = check.map(|it| self.with(Template::condition, it, &place.key("check")));
+        self.has_answer = false;
+        self.decisions.extend(step.id.clone());
+        Action::Decide(Box::new(Decide {
+            panel,
+            question: question.or(with),
+            compare,
+            check,
+        }))
+    }
+
     fn template(&mut self, source: &Source, owner: &Place, key: &str) -> Template {
         self.with(Template::compile, source, &owner.key(key))
     }
@@ -211,11 +243,13 @@ impl Compiler<'_> {
     fn with(&mut self, compile: Compile, source: &Source, place: &Place) -> Template {
         // The word finds every way to spell the field, and one in plain text only costs a read.
         self.reads_references |= source.0.to_string().contains(origin::REFERENCES);
+        let end = VARIABLES.len() - usize::from(!self.is_in_each);
         let vocabulary = Vocabulary {
-            variables: &VARIABLES[..VARIABLES.len() - usize::from(!self.is_in_each)],
+            variables: &VARIABLES[usize::from(!self.has_answer)..end],
             steps: Some(Steps {
                 reachable: &self.reachable,
                 all: &self.all,
+                decisions: &self.decisions,
             }),
         };
         compile(source, vocabulary, place, self.problems)
@@ -260,6 +294,13 @@ impl Compiler<'_> {
             self.problems.push(problem);
         }
     }
+}
+
+fn retry(spec: &StepSpec) -> Option<Retry> {
+    spec.retry.map(|retry| Retry {
+        attempts: retry.attempts.map_or(DEFAULT_ATTEMPTS, Into::into),
+        backoff: retry.backoff.map_or(DEFAULT_BACKOFF, Into::into),
+    })
 }
 
 fn exports(spec: &StepSpec) -> Vec<Arc<str>> {

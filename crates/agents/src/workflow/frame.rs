@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crosstie_engine::Content;
+
 use crate::expr::{Datum, Scope};
 use crate::origin::Origin;
 
@@ -11,7 +13,7 @@ pub(super) type Results = HashMap<Arc<str>, Datum>;
 
 /// The variables of one sequence of steps: the workflow's, or those of one item of an `each`.
 pub(super) struct Frame<'a> {
-    /// `input` at the top, and `item` below.
+    /// `input` at the top, and `item` or `answer` below.
     own: (&'static str, Datum),
     outer: &'a dyn Scope,
     pub results: Results,
@@ -27,8 +29,16 @@ impl<'a> Frame<'a> {
     }
 
     pub(super) fn for_item(&'a self, item: Datum) -> Self {
+        self.inner("item", item)
+    }
+
+    pub(super) fn for_answer(&'a self, answer: Content) -> Self {
+        self.inner("answer", Datum::done(answer))
+    }
+
+    fn inner(&'a self, name: &'static str, value: Datum) -> Self {
         Self {
-            own: ("item", item),
+            own: (name, value),
             outer: self,
             results: Results::new(),
         }

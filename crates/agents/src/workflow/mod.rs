@@ -1,6 +1,8 @@
 //! Agents that are a list of steps.
 
 mod compile;
+mod decide;
+mod decide_spec;
 mod frame;
 mod run;
 mod spec;
@@ -10,6 +12,8 @@ use std::time::Duration;
 
 use crosstie_engine::{FailureKind, Retry};
 
+use self::decide::Decide;
+pub use self::decide_spec::DecideSpec;
 pub use self::spec::{OnError, RetrySpec, StepSpec};
 use crate::expr::Template;
 use crate::schema::Schema;
@@ -58,6 +62,7 @@ enum Action {
         question: Template,
         form: Option<Box<Schema>>,
     },
+    Decide(Box<Decide>),
     Parallel(Vec<Step>),
     Each {
         items: Template,

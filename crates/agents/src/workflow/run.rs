@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::frame::{Frame, Results};
-use super::{Action, Finish, OnError, Step, Workflow};
+use super::{Action, Finish, OnError, Step, Workflow, decide};
 use crate::agent::Product;
 use crate::expr::{Datum, Scope, Template};
 use crate::origin::Origin;
@@ -54,7 +54,10 @@ async fn sequence(
         last = Some(step.run(task.branch(step.label.clone()), around).await?);
         let mut ended = ended.into_inner();
         for id in &step.exports {
-            let result = ended.remove(id).unwrap_or_else(Datum::skipped);
+            let mut result = ended.remove(id).unwrap_or_else(Datum::skipped);
+            if step.has_decision(id) {
+                result = decide::complete(result)?;
+            }
             frame.results.insert(id.clone(), result);
         }
     }
@@ -93,6 +96,15 @@ impl Step {
         })
     }
 
+    /// Whether `id` names a decision: this step, or one of its branches.
+    fn has_decision(&self, id: &str) -> bool {
+        match &self.action {
+            Action::Decide(_) => self.id.as_deref() == Some(id),
+            Action::Parallel(branches) => branches.iter().any(|it| it.has_decision(id)),
+            _ => false,
+        }
+    }
+
     fn blame(&self, failure: Failure) -> Failure {
         let reason = format!("step {}: {}", self.label, failure.reason);
         Failure { reason, ..failure }
@@ -108,6 +120,8 @@ impl Step {
             task.status(status.text(around.frame)?);
         }
         match self.retry {
+            // Its panel tries and times each member by itself.
+            _ if matches!(self.action, Action::Decide(_)) => self.act(task, around).boxed().await,
             Some(retry) => task.retry(retry, |task| self.attempt(task, around)).await,
             None => self.attempt(task, around).await,
         }
@@ -155,6 +169,10 @@ impl Step {
                     None => task.ask(question).await,
                 };
                 answer.map(Datum::done)
+            }
+            Action::Decide(decide) => {
+                let question = message_for_child(decide.question.as_ref(), &task, frame)?;
+                Box::pin(decide.run(&task, question, frame)).await
             }
             Action::Parallel(branches) => {
                 let run = |task: Context, index: usize| {

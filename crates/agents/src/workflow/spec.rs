@@ -5,12 +5,13 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::DecideSpec;
 use crate::expr::Source;
 use crate::rules::not_blank;
 use crate::{Period, Place, Problem, SchemaSpec};
 
-/// A step. It has exactly one of `tool`, `agent`, `skill`, `ask`, `parallel`, `each`, `reject` and
-/// `fail`.
+/// A step. It has exactly one of `tool`, `agent`, `skill`, `ask`, `parallel`, `each`, `decide`,
+/// `reject` and `fail`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Step")]
@@ -34,7 +35,7 @@ pub struct StepSpec {
     pub agent: Option<String>,
     /// Hands work to the one agent or peer that offers the skill with this id.
     pub skill: Option<String>,
-    /// The arguments of a `tool`, or the message for an `agent` or a `skill` (by default `input`).
+    /// The arguments of a `tool`, or the message for other agents (by default `input`).
     pub with: Option<Source>,
     /// Puts a question to the caller. The answer is the result.
     pub ask: Option<Source>,
@@ -48,6 +49,8 @@ pub struct StepSpec {
     pub steps: Option<Vec<StepSpec>>,
     /// How many items `each` works on at once. The default is 16.
     pub concurrency: Option<NonZeroUsize>,
+    /// Asks several agents, and picks an answer by rule.
+    pub decide: Option<DecideSpec>,
     /// Ends the task as rejected, with this reason.
     pub reject: Option<Source>,
     /// Ends the task as failed, with this reason.
@@ -64,6 +67,7 @@ impl StepSpec {
             ("ask", self.ask.is_some()),
             ("parallel", self.parallel.is_some()),
             ("each", self.each.is_some()),
+            ("decide", self.decide.is_some()),
             ("reject", self.reject.is_some()),
             ("fail", self.fail.is_some()),
         ];
@@ -85,7 +89,11 @@ impl StepSpec {
             .collect();
 
         let options: [(_, _, &[_]); 4] = [
-            ("with", self.with.is_some(), &["tool", "agent", "skill"]),
+            (
+                "with",
+                self.with.is_some(),
+                &["tool", "agent", "skill", "decide"],
+            ),
             ("schema", self.schema.is_some(), &["ask"]),
             ("steps", self.steps.is_some(), &["each"]),
             ("concurrency", self.concurrency.is_some(), &["each"]),

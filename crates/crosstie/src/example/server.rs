@@ -96,15 +96,16 @@ impl ServerHandler for Server {
             let _ = context.peer.notify_progress(progress).await;
         }
         let key = context.meta.get(IDEMPOTENCY_KEY).and_then(Value::as_str);
-        let failed = |error: anyhow::Error| {
-            CallToolResult::error(vec![ContentBlock::text(error.to_string())])
-        };
         let result = self.run(&request.name, args, key).unwrap_or_else(failed);
         Ok(result.into())
     }
 }
 
-fn tool<Args: JsonSchema + 'static>(
+pub(super) fn failed(error: anyhow::Error) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))])
+}
+
+pub(super) fn tool<Args: JsonSchema + 'static>(
     name: &'static str,
     description: &'static str,
     annotations: &ToolAnnotations,

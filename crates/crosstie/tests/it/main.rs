@@ -4,6 +4,7 @@
 mod bindings;
 mod cli;
 mod config;
+mod decisions;
 mod durability;
 mod guards;
 mod harness;

@@ -1,5 +1,7 @@
 //! What the demo does with its server, and how it tells of it.
 
+mod invoice;
+
 use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
@@ -44,12 +46,15 @@ impl Story<'_> {
         self.heading("The journal, from which a task goes on after a crash")?;
         let report = admin.report(&task.id).await?;
         self.say(tree::draw(&report, tree::Detail::Outline))?;
-        let orders = std::fs::read_to_string(self.folder.join("records/laptops.jsonl"));
-        let orders = terminal::count(orders.unwrap_or_default().lines().count(), "laptop order");
+        let orders = self.count_records("laptops", "laptop order");
         self.say(format!("\nThe supplier's ledger has {orders}."))?;
 
         self.heading("Next")?;
         self.say(terminal::table([
+            [
+                paint(COMMAND, "crosstie demo invoice"),
+                "shows a vote among agents, and what dissent does to a payment".into(),
+            ],
             [
                 paint(COMMAND, "crosstie init"),
                 "writes this example: one YAML file, to make your own".into(),
@@ -77,13 +82,23 @@ impl Story<'_> {
              The coordinator speaks A2A at {}",
             paint(COMMAND, address)
         ))?;
+        self.say_who_plays()?;
+        self.heading(format!("Sending \"{HIRE}\""))
+    }
+
+    fn count_records(&self, ledger: &str, noun: &str) -> String {
+        let lines = std::fs::read_to_string(self.folder.join(format!("records/{ledger}.jsonl")));
+        terminal::count(lines.unwrap_or_default().lines().count(), noun)
+    }
+
+    fn say_who_plays(&self) -> anyhow::Result<()> {
         if !self.is_attended {
             self.say(paint(
                 WAITING,
                 "Nobody is at a prompt, so the demo plays your part.",
             ))?;
         }
-        self.heading(format!("Sending \"{HIRE}\""))
+        Ok(())
     }
 
     /// Gives the task as it ended, and whether the person denied its order.
@@ -104,7 +119,8 @@ impl Story<'_> {
             // lets Facilities finish speaking before it turns to the approval.
             let reply = if has_answered && is_held && approval.is_none() {
                 let Ok(reply) = timeout(QUIET, settled).await else {
-                    approval = Some(self.rule(admin).await?);
+                    let heading = "IT's laptop order cannot be undone, so it waits for a person";
+                    approval = Some(self.rule(admin, heading).await?);
                     continue;
                 };
                 reply?
@@ -132,9 +148,9 @@ impl Story<'_> {
     }
 
     /// Says whether the person approved.
-    async fn rule(&self, admin: &Admin) -> anyhow::Result<bool> {
+    async fn rule(&self, admin: &Admin, heading: &str) -> anyhow::Result<bool> {
         let item = admin.inbox().await?.pop().context("the inbox is empty")?;
-        self.heading("IT's laptop order cannot be undone, so it waits for a person")?;
+        self.heading(heading)?;
         self.write(terminal::table(inbox::facts(&item)))?;
         let approves = loop {
             match self
