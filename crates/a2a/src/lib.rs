@@ -8,6 +8,7 @@ mod error;
 #[cfg(feature = "grpc")]
 pub mod grpc;
 pub mod jsonrpc;
+pub mod signing;
 mod types;
 pub mod v0_3;
 

@@ -7,6 +7,7 @@ pub mod egress;
 pub mod expr;
 pub mod mcp;
 pub mod model;
+pub mod notify;
 mod origin;
 pub mod peer;
 mod period;

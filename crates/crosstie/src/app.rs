@@ -1,12 +1,13 @@
 //! Puts the parts together into a running server.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use crosstie_a2a::signing::SigningKey;
 use crosstie_agents::egress::Egress;
 use crosstie_agents::mcp;
 use crosstie_agents::peer::Peers;
@@ -107,13 +108,22 @@ impl App {
         let certificate = tls.as_ref().map(Tls::certificate);
         let announcement = folder.announce(&url, certificate).map_err(in_folder)?;
 
+        let key = folder.ensure_key().map_err(in_folder)?;
+        if address.ip().is_unspecified() && server.public_url.is_none() {
+            tracing::warn!(
+                "cards advertise {url}, which only this machine can reach; set server.public_url"
+            );
+        }
         let engine = Engine::start(Setup {
             store: Arc::new(store),
             agents: config.agents,
             toolbox: config.mcp.clone(),
             compiler: Some(compiler),
             courier: Arc::new(Webhooks(Arc::new(Egress::new(server.allow_addresses)))),
-            vault: Vault::new(&folder.ensure_key().map_err(in_folder)?),
+            vault: Vault::new(&key),
+            notifier: server
+                .notify
+                .map(|url| Arc::new(crosstie_agents::notify::Webhook(url)) as _),
             settings: Settings {
                 dedupe_window: server.dedupe_window,
                 delegation_depth: limits.delegation_depth,
@@ -132,6 +142,12 @@ impl App {
                 public_url: server.public_url.unwrap_or_else(|| url.clone()),
                 keep_alive: server.keep_alive,
                 a2a_versions: server.a2a_versions,
+                auth: server.auth,
+                signing_keys: server
+                    .signing_keys
+                    .iter()
+                    .map(|label| SigningKey::derive(&key, label))
+                    .collect(),
                 operator_token,
                 request_body: limits.request_body,
                 json_depth: limits.json_depth,
@@ -202,6 +218,13 @@ fn listen(address: SocketAddr, scheme: &str) -> io::Result<(TcpListener, Url)> {
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     let listener = socket.listen(BACKLOG)?;
-    let url = format!("{scheme}://{}", listener.local_addr()?).parse();
+    let mut bound = listener.local_addr()?;
+    // "Every address" is not one that can be called.
+    match bound.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => bound.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => bound.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    let url = format!("{scheme}://{bound}").parse();
     Ok((listener, url.map_err(io::Error::other)?))
 }

@@ -47,6 +47,8 @@ pub struct Registration {
     pub card: AgentCard,
     /// Whether only other agents may call it.
     pub private: bool,
+    /// The roles of which a caller needs one at the door. Without it, every caller may call.
+    pub allow: Option<Vec<String>>,
     /// The text from which the [`Compiler`] can build it again. It is stored, so it must hold no
     /// secret. A task keeps the definition that it began with.
     pub definition: Option<String>,

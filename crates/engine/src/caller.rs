@@ -2,6 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::Head;
 
+pub(crate) const ANONYMOUS: &str = "anonymous";
+
 /// Someone whose identity an interface has verified.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
@@ -21,6 +23,16 @@ impl Caller {
     /// The holder of the operator token.
     pub fn operator() -> Self {
         Self::without_roles("operator")
+    }
+
+    /// Anyone who brings no credentials, when `auth` lets them in.
+    pub fn anonymous() -> Self {
+        Self::without_roles(ANONYMOUS)
+    }
+
+    /// Whether this is any number of people, who cannot be told apart.
+    pub fn is_anonymous(&self) -> bool {
+        self.id == ANONYMOUS
     }
 
     fn without_roles(id: &str) -> Self {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::decision::Decision;
 use crate::id::Fingerprint;
 use crate::journal::Path;
-use crate::{Failure, TaskId};
+use crate::{Caller, Failure, TaskId};
 
 /// Names an item of the inbox. It is short enough to type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -106,6 +106,21 @@ pub struct Item {
     pub decisions: Arc<[Decision]>,
 }
 
+impl Item {
+    /// Whether this caller may rule on it. To someone without one of its roles it looks missing.
+    pub(crate) fn check_ruler(&self, caller: &Caller) -> Result<(), RulingError> {
+        if *caller == Caller::operator() {
+            Ok(())
+        } else if !caller.roles.iter().any(|role| self.by.contains(role)) {
+            Err(RulingError::NotFound(self.id.clone()))
+        } else if caller.id == self.caller {
+            Err(RulingError::OwnTask)
+        } else {
+            Ok(())
+        }
+    }
+}
+
 /// What a person decides about an item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -147,6 +162,9 @@ pub enum RulingError {
     /// There is no such item.
     #[error("there is no item {0} in the inbox; `crosstie inbox` lists what waits")]
     NotFound(ItemId),
+    /// The item belongs to a task that the caller started.
+    #[error("nobody but the operator may rule on a task that they started")]
+    OwnTask,
     /// The item waits no longer, for this reason.
     #[error("the item waits no longer: {0}")]
     Closed(String),

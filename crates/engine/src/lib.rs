@@ -8,6 +8,7 @@
 //! [`Store`](store::Store).
 
 mod agent;
+pub mod audit;
 mod callee;
 mod caller;
 mod content;
@@ -41,7 +42,7 @@ pub use engine::{Engine, EntryReport, Settings, Setup, TaskReport, TaskSummary};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;
 pub use inbox::{Item, ItemId, ItemKind, Ruling, RulingError, Verdict};
-pub use outbox::{Courier, Undelivered};
+pub use outbox::{Courier, Notifier, Undelivered};
 pub use remote::{Health, Remote, Sighting};
 pub use rules::{Approval, ApprovalRule, Condition, Effect, Facts, Rules};
 pub use runtime::{Subscription, Update};

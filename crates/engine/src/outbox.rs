@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use crosstie_a2a::{Error, Json, StreamResponse, TaskPushNotificationConfig, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::TaskId;
+use crate::{Item, ItemId, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Letter {
@@ -26,12 +26,15 @@ pub(crate) enum Matter {
     },
     /// For [`Agent::abandoned`](crate::Agent::abandoned).
     Parting { agent: String, note: Json },
+    /// For the [`Notifier`].
+    Notice(ItemId),
 }
 
 impl Letter {
     pub(crate) fn lane(&self) -> String {
         match &self.matter {
             Matter::Push { webhook, .. } => webhook_place(self.task, webhook),
+            Matter::Notice(_) => "notices".into(),
             Matter::Parting { .. } => format!("parting/{}", self.task),
         }
     }
@@ -65,4 +68,11 @@ pub trait Courier: Send + Sync + 'static {
         seq: u64,
         event: &StreamResponse,
     ) -> Result<(), Undelivered>;
+}
+
+/// Tells people of each new item of the inbox.
+#[async_trait]
+pub trait Notifier: Send + Sync + 'static {
+    /// Tells of one item. It is tried until it succeeds, also across restarts.
+    async fn notify(&self, item: &Item) -> Result<(), Undelivered>;
 }

@@ -60,6 +60,9 @@ pub trait Store: Send + Sync + 'static {
     /// Whether any of them has dissent. It must cost the same however many there are.
     async fn has_dissent(&self, root: TaskId) -> Result<bool, StoreError>;
 
+    /// The rows of the audit log after the one numbered `after`: as many as make a handy page.
+    async fn audit(&self, after: u64) -> Result<crate::audit::Page, StoreError>;
+
     /// A task's webhooks, by id.
     async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError>;
 
@@ -179,6 +182,8 @@ pub struct Change {
     pub items_closed: Vec<ItemId>,
     /// The counts of decisions that were made.
     pub decisions: Vec<StoredDecision>,
+    /// Records for the audit log, which the store chains with [`Head::after`](crate::audit::Head::after).
+    pub audit: Vec<String>,
     /// The task's webhooks that are set or, without a body, deleted.
     pub webhooks: Vec<(String, Option<Vec<u8>>)>,
     /// Letters for the outbox, each with its lane.

@@ -1,18 +1,17 @@
-//! The admin API: all tasks with their journals, and the inbox. It needs the operator token.
+//! The admin API: all tasks with their journals, and the inbox. It needs credentials.
 
 use std::sync::Arc;
 
 use axum::Json as Reply;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{FromRequestParts, Path, Query, Request, State};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use crosstie_a2a::{Error, Json, ListTasksRequest, Task, jsonrpc};
 use crosstie_engine::{Caller, Item, ItemId, RulingError, TaskReport, TaskSummary, Verdict, View};
 use serde::{Deserialize, Serialize};
-use subtle::ConstantTimeEq;
 
 use crate::reply::Refusal;
 use crate::routes::App;
@@ -67,9 +66,21 @@ pub(crate) fn routes() -> Vec<(String, MethodRouter<Arc<App>>)> {
         ("/admin/tasks/{id}".into(), get(show)),
         ("/admin/tasks/{id}/events".into(), get(watch)),
         ("/admin/tasks/{id}/cancel".into(), post(cancel)),
+        ("/admin/audit".into(), get(audit)),
         ("/admin/inbox".into(), get(inbox)),
         ("/admin/inbox/{id}/{verdict}".into(), post(rule)),
     ]
+}
+
+/// Someone with credentials. The engine decides which items are theirs to rule on.
+struct Approver(Caller);
+
+impl FromRequestParts<Arc<App>> for Approver {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        app.door.admit(head).await?.as_admin().map(Self)
+    }
 }
 
 /// Proof that the request carries the operator token.
@@ -79,24 +90,33 @@ impl FromRequestParts<Arc<App>> for Operator {
     type Rejection = Refusal;
 
     async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
-        let credentials = head
-            .headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        let expected = app.options.operator_token.as_bytes();
-        match credentials {
-            Some((scheme, token))
-                if scheme.eq_ignore_ascii_case("bearer")
-                    && bool::from(token.as_bytes().ct_eq(expected)) =>
-            {
-                Ok(Self)
-            }
-            _ => Err(Refusal::new(
-                StatusCode::UNAUTHORIZED,
-                "the admin API needs the operator token, which is in the server's data folder",
-            )),
-        }
+        let Approver(caller) = Approver::from_request_parts(head, app).await?;
+        let refusal = || {
+            Refusal::new(
+                StatusCode::FORBIDDEN,
+                "this needs the operator token; others may use only the inbox",
+            )
+        };
+        (caller == Caller::operator())
+            .then_some(Self)
+            .ok_or_else(refusal)
     }
+}
+
+#[derive(Deserialize)]
+struct AuditQuery {
+    #[serde(default)]
+    after: u64,
+}
+
+async fn audit(
+    _: Operator,
+    State(app): State<Arc<App>>,
+    query: Result<Query<AuditQuery>, QueryRejection>,
+) -> Result<Reply<crosstie_engine::audit::Page>, Refusal> {
+    let Query(query) =
+        query.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.body_text()))?;
+    Ok(Reply(app.engine.audit(query.after).await?))
 }
 
 async fn list(
@@ -156,12 +176,15 @@ async fn cancel(
     Ok(Reply(app.engine.cancel(&View::everything(), &id).await?))
 }
 
-async fn inbox(_: Operator, State(app): State<Arc<App>>) -> Result<Reply<Vec<Item>>, Refusal> {
-    Ok(Reply(app.engine.inbox().await?))
+async fn inbox(
+    Approver(caller): Approver,
+    State(app): State<Arc<App>>,
+) -> Result<Reply<Vec<Item>>, Refusal> {
+    Ok(Reply(app.engine.inbox(&caller).await?))
 }
 
 async fn rule(
-    _: Operator,
+    Approver(caller): Approver,
     State(app): State<Arc<App>>,
     Path((id, verdict)): Path<(String, String)>,
     request: Request,
@@ -194,12 +217,10 @@ async fn rule(
             ));
         }
     };
-    let ruled = app
-        .engine
-        .rule(&Caller::operator(), ItemId(id), verdict, reason)
-        .await;
+    let ruled = app.engine.rule(&caller, ItemId(id), verdict, reason).await;
     ruled.map(Reply).map_err(|error| match error {
         RulingError::Failed(error) => error.into(),
+        RulingError::OwnTask => Refusal::new(StatusCode::FORBIDDEN, error.to_string()),
         RulingError::NotFound(_) => Refusal::new(StatusCode::NOT_FOUND, error.to_string()),
         RulingError::Closed(_) | RulingError::WrongVerdict(_) => {
             Refusal::new(StatusCode::CONFLICT, error.to_string())

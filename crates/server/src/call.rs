@@ -3,6 +3,8 @@
 //! A binding only translates. It admits a [`Visitor`] before it reads the body, turns the request
 //! into an [`Operation`], and writes the [`Outcome`].
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::request::Parts;
@@ -13,9 +15,10 @@ use crosstie_a2a::{
     SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
     TaskPushNotificationConfig, TaskPushNotificationConfigRequest, Version,
 };
-use crosstie_engine::{Caller, Subscription, View};
+use crosstie_engine::{Subscription, View};
 use serde::Serialize;
 
+use crate::auth::Identity;
 use crate::card::Card;
 use crate::negotiation::{Active, check_version};
 use crate::reply::Refusal;
@@ -54,6 +57,7 @@ pub(crate) enum Reply {
     Tasks(ListTasksResponse),
     Webhook(TaskPushNotificationConfig),
     Webhooks(ListTaskPushNotificationConfigsResponse),
+    Card(Box<crosstie_a2a::AgentCard>),
     Empty {},
 }
 
@@ -61,22 +65,31 @@ pub(crate) enum Reply {
 pub(crate) struct Visitor<'a> {
     app: &'a App,
     pub(crate) head: Parts,
-    caller: Caller,
+    identity: Arc<Identity>,
 }
 
 impl<'a> Visitor<'a> {
     /// Finds out who is calling. No binding reaches an agent, or a body, in any other way.
     pub(crate) async fn admit(app: &'a App, request: Request) -> Result<(Self, Body), Refusal> {
         let (head, body) = request.into_parts();
-        let caller = Caller::local();
-        Ok((Self { app, head, caller }, body))
+        let identity = app.door.admit(&head).await?;
+        Ok((
+            Self {
+                app,
+                head,
+                identity,
+            },
+            body,
+        ))
     }
 
     /// Finds the agent that is called.
     pub(crate) fn calling(&'a self, agent: &'a str) -> Result<Call<'a>, Refusal> {
+        let card = self.app.card(agent)?;
+        self.identity.check_allowed(&card.agent)?;
         Ok(Call {
             visitor: self,
-            card: self.app.card(agent)?,
+            card,
             agent,
         })
     }
@@ -110,7 +123,12 @@ impl Call<'_> {
         // The version comes first, because it explains why a request could not be read.
         let agreed = check_version(head, version, &app.options.a2a_versions)
             .and(operation)
-            .and_then(|it| Ok((it, Active::find(&head.headers, &self.card.extensions)?)));
+            .and_then(|it| {
+                Ok((
+                    it,
+                    Active::find(&head.headers, &self.card.agent.card.capabilities.extensions)?,
+                ))
+            });
         let (mut operation, extensions) = match agreed {
             Ok(agreed) => agreed,
             Err(error) => return write(Err(error)),
@@ -126,7 +144,12 @@ impl Call<'_> {
     }
 
     async fn perform(&self, operation: Operation) -> Result<Outcome, Error> {
-        let Visitor { app, head, caller } = self.visitor;
+        let Visitor {
+            app,
+            head,
+            identity,
+        } = self.visitor;
+        let caller = &identity.caller;
         let (engine, agent) = (&app.engine, self.agent);
         let view = || View::of(caller, agent);
         let reply = match operation {
@@ -157,7 +180,12 @@ impl Call<'_> {
                 Reply::Empty {}
             }
             Operation::GetExtendedCard => {
-                let message = "this agent has no extended card";
+                let card = self.card.signed(&app.options);
+                let message = match card.capabilities.extended_agent_card {
+                    Some(true) if caller.is_anonymous() => "the extended card needs credentials",
+                    Some(true) => return Ok(Outcome::Reply(Reply::Card(Box::new(card.clone())))),
+                    _ => "this agent has no extended card",
+                };
                 return Err(Error::new(ErrorKind::UnsupportedOperation, message));
             }
         };

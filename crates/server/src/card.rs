@@ -1,13 +1,14 @@
 //! Agent cards: what an agent says of itself, and what the server really offers.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use crosstie_a2a::{AgentCapabilities, AgentCard, AgentExtension, AgentInterface, Version, v0_3};
+use crosstie_a2a::signing::{self, JWKS_PATH, SigningKey};
+use crosstie_a2a::{AgentCapabilities, AgentCard, AgentInterface, Version, v0_3};
 use crosstie_engine::Registration;
 use httpdate::HttpDate;
 use sha2::{Digest, Sha256};
@@ -18,17 +19,40 @@ use crate::{Options, interfaces};
 
 const CACHE_CONTROL: &str = "max-age=300";
 
-/// A card, ready to send.
+/// A served agent's card.
 pub(crate) struct Card {
+    pub(crate) agent: Registration,
+    /// Made when first asked for, as signing a thousand cards would hold up the start.
+    ready: OnceLock<Ready>,
+}
+
+struct Ready {
+    card: AgentCard,
     json: Bytes,
     etag: String,
-    /// When the server started, which is when a card can change.
+    /// A card can change only when the server starts, which is no later than this.
     modified: HttpDate,
-    pub(crate) extensions: Vec<AgentExtension>,
 }
 
 impl Card {
-    pub(crate) fn new(agent: &Registration, options: &Options) -> Self {
+    pub(crate) fn new(agent: &Registration) -> Self {
+        Self {
+            agent: agent.clone(),
+            ready: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn signed(&self, options: &Options) -> &AgentCard {
+        &self.ready(options).card
+    }
+
+    fn ready(&self, options: &Options) -> &Ready {
+        self.ready.get_or_init(|| Ready::new(&self.agent, options))
+    }
+}
+
+impl Ready {
+    fn new(agent: &Registration, options: &Options) -> Self {
         let mut interfaces = interfaces::of(&agent.name, &options.public_url);
         if options.a2a_versions.contains(&Version::V0_3) {
             let json_rpc = interfaces
@@ -39,7 +63,7 @@ impl Card {
                 ..interface
             }));
         }
-        let card = AgentCard {
+        let mut card = AgentCard {
             supported_interfaces: interfaces,
             capabilities: AgentCapabilities {
                 streaming: Some(true),
@@ -48,12 +72,25 @@ impl Card {
             },
             ..agent.card.clone()
         };
-        let json = v0_3::card::for_both_versions(&card).to_string();
+        if let Some(auth) = &options.auth {
+            auth.declare(agent.allow.as_deref(), &mut card);
+        }
+        // Without the signatures, which differ each time though they say the same.
+        let meaning = serde_json::json!([card, SigningKey::publish(&options.signing_keys)]);
+        let base = options.public_url.as_str().trim_end_matches('/');
+        signing::sign(
+            &mut card,
+            &options.signing_keys,
+            &format!("{base}{JWKS_PATH}"),
+        );
         Self {
-            etag: format!("\"{}\"", hex::encode(&Sha256::digest(&json)[..16])),
-            json: json.into(),
+            etag: format!(
+                "\"{}\"",
+                hex::encode(&Sha256::digest(meaning.to_string())[..16])
+            ),
+            json: v0_3::card::for_both_versions(&card).to_string().into(),
             modified: SystemTime::now().into(),
-            extensions: card.capabilities.extensions,
+            card,
         }
     }
 
@@ -94,7 +131,7 @@ pub(crate) async fn of_agent(
     Path(agent): Path<String>,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    Ok(app.card(&agent)?.response(&headers))
+    Ok(app.card(&agent)?.ready(&app.options).response(&headers))
 }
 
 pub(crate) async fn of_first(
@@ -103,5 +140,12 @@ pub(crate) async fn of_first(
 ) -> Result<Response, Refusal> {
     let none = || Refusal::new(StatusCode::NOT_FOUND, "every agent here is private");
     let agent = app.first_served.as_ref().ok_or_else(none)?;
-    Ok(app.card(agent)?.response(&headers))
+    Ok(app.card(agent)?.ready(&app.options).response(&headers))
+}
+
+pub(crate) async fn keys(State(app): State<Arc<App>>) -> Response {
+    crate::reply::json(
+        StatusCode::OK,
+        &SigningKey::publish(&app.options.signing_keys),
+    )
 }

@@ -66,11 +66,17 @@ struct Skill {
 pub(crate) async fn list(
     State(app): State<Arc<App>>,
     search: Result<Query<Search>, QueryRejection>,
+    head: axum::http::request::Parts,
 ) -> Result<Response, Refusal> {
+    let identity = app.door.admit(&head).await?;
     let Query(search) =
         search.map_err(|wrong| Refusal::new(StatusCode::BAD_REQUEST, wrong.body_text()))?;
     let base = app.options.public_url.as_str().trim_end_matches('/');
-    let agents = app.engine.agents().iter();
+    // Whom we work with is not for the world to see.
+    let is_shown = |agent: &&Registration| {
+        identity.may_call(agent) && !(agent.private && identity.caller.is_anonymous())
+    };
+    let agents = app.engine.agents().iter().filter(is_shown);
     let entries = agents.filter_map(|agent| Entry::of(agent, base));
     let entries: Vec<_> = entries.filter(|entry| search.finds(entry)).collect();
     Ok(reply::json(StatusCode::OK, &json!({ "agents": entries })))

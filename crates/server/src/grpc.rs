@@ -149,6 +149,7 @@ fn respond_once(reply: Reply) -> Result<Response, Status> {
         Reply::Webhooks(webhooks) => {
             put::<pb::ListTaskPushNotificationConfigsResponse>(webhooks, &mut data)?;
         }
+        Reply::Card(card) => grpc::put_frame(&grpc::card(&card).map_err(status)?, &mut data),
         Reply::Empty {} => grpc::put_frame(&(), &mut data),
     }
     let frames = [Frame::data(data.into()), Frame::trailers(trailers(Ok(())))];

@@ -105,6 +105,10 @@ pub(crate) fn respond(request: &Request<'_>, result: Reply) -> Result<Response, 
             success(id, page.configs.first().ok_or_else(none)?)
         }
         Reply::Webhooks(page) => success(id, &page.configs),
+        Reply::Card(card) => {
+            let card = crosstie_a2a::v0_3::card::for_both_versions(&card);
+            reply::json(StatusCode::OK, &Success::new(id, card))
+        }
         Reply::Empty {} => reply::json(StatusCode::OK, &Success::new(id, ())),
     })
 }

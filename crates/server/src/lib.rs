@@ -4,6 +4,7 @@
 //! [`Engine`](crosstie_engine::Engine).
 
 pub mod admin;
+pub mod auth;
 mod body;
 mod call;
 mod card;
@@ -38,6 +39,10 @@ pub struct Options {
     pub keep_alive: Duration,
     /// The versions of A2A that are served.
     pub a2a_versions: Vec<crosstie_a2a::Version>,
+    /// Who may call. Without it, only this machine.
+    pub auth: Option<auth::Auth>,
+    /// They sign the cards.
+    pub signing_keys: Vec<crosstie_a2a::signing::SigningKey>,
     /// Opens the admin API.
     pub operator_token: String,
     /// The most bytes in a request's body.

@@ -23,6 +23,7 @@ pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response {
 pub(crate) struct Refusal {
     status: StatusCode,
     cause: Status,
+    retry_after: Option<std::time::Duration>,
 }
 
 impl Refusal {
@@ -33,7 +34,23 @@ impl Refusal {
             kind: None,
             field: None,
         };
-        Self { status, cause }
+        Self::of(status, cause)
+    }
+
+    pub(crate) fn retry_after(self, wait: std::time::Duration) -> Self {
+        let retry_after = Some(wait);
+        Self {
+            retry_after,
+            ..self
+        }
+    }
+
+    fn of(status: StatusCode, cause: Status) -> Self {
+        Self {
+            status,
+            cause,
+            retry_after: None,
+        }
     }
 
     pub(crate) fn body(&self) -> Value {
@@ -53,7 +70,7 @@ fn code_of(status: StatusCode) -> Code {
         StatusCode::FORBIDDEN => Code::PermissionDenied,
         StatusCode::NOT_FOUND => Code::NotFound,
         StatusCode::CONFLICT => Code::FailedPrecondition,
-        StatusCode::PAYLOAD_TOO_LARGE => Code::ResourceExhausted,
+        StatusCode::PAYLOAD_TOO_LARGE | StatusCode::TOO_MANY_REQUESTS => Code::ResourceExhausted,
         StatusCode::INTERNAL_SERVER_ERROR => Code::Internal,
         StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
         _ => Code::InvalidArgument,
@@ -79,7 +96,7 @@ impl From<Error> for Refusal {
             | VersionNotSupported => (StatusCode::BAD_REQUEST, Code::FailedPrecondition),
         };
         let cause = Status::of(code, error);
-        Self { status, cause }
+        Self::of(status, cause)
     }
 }
 
@@ -90,7 +107,7 @@ impl From<(StatusCode, Error)> for Refusal {
             StatusCode::OK => error.into(),
             _ => {
                 let cause = Status::of(code_of(status), error);
-                Self { status, cause }
+                Self::of(status, cause)
             }
         }
     }
@@ -105,6 +122,11 @@ impl From<Refusal> for Status {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = json(self.status, &self.body());
+        if let Some(wait) = self.retry_after {
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, (wait.as_secs() + 1).into());
+        }
         if self.status == StatusCode::UNAUTHORIZED {
             response
                 .headers_mut()

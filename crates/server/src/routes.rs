@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
+use axum::handler::Handler;
 use axum::http::{StatusCode, Uri};
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{any, get, post};
-use crosstie_a2a::grpc::{SERVICE_PATH, is_declared as is_grpc};
+use crosstie_a2a::grpc::SERVICE_PATH;
+use crosstie_a2a::signing::JWKS_PATH;
 use crosstie_a2a::{CARD_PATH, OLD_CARD_PATH};
 use crosstie_engine::Engine;
 
+use crate::auth::Door;
 use crate::card::{self, Card};
 use crate::reply::Refusal;
 use crate::{Options, admin, grpc, jsonrpc, local, rest};
@@ -21,6 +24,7 @@ use crate::{Options, admin, grpc, jsonrpc, local, rest};
 pub(crate) struct App {
     pub(crate) engine: Engine,
     pub(crate) options: Options,
+    pub(crate) door: Door,
     /// The agents that are not private.
     served: HashMap<String, Card>,
     pub(crate) first_served: Option<String>,
@@ -49,24 +53,34 @@ pub fn router(engine: Engine, options: Options) -> Router {
     let served = || engine.agents().iter().filter(|agent| !agent.private);
     let app = Arc::new(App {
         served: served()
-            .map(|agent| (agent.name.clone(), Card::new(agent, &options)))
+            .map(|agent| (agent.name.clone(), Card::new(agent)))
             .collect(),
         first_served: served().next().map(|agent| agent.name.clone()),
+        door: Door::new(options.auth.as_ref(), &options.operator_token),
         engine,
         options,
     });
+    // These ask the door themselves, so the commonest requests pass no layer.
     let mut routes = admin::routes();
     routes.extend([
         ("/agents/{agent}".to_owned(), post(jsonrpc::call)),
         ("/agents".to_owned(), get(crate::catalogue::list)),
         (format!("{SERVICE_PATH}/{{method}}"), post(grpc::call)),
+    ]);
+    let mut open = vec![
         ("/healthz".to_owned(), get(async || "ok\n")),
         ("/readyz".to_owned(), get(ready)),
-    ]);
+        (JWKS_PATH.to_owned(), get(card::keys)),
+    ];
     for path in [CARD_PATH, OLD_CARD_PATH] {
-        routes.push((format!("/agents/{{agent}}{path}"), get(card::of_agent)));
-        routes.push((path.to_owned(), get(card::of_first)));
+        open.push((format!("/agents/{{agent}}{path}"), get(card::of_agent)));
+        open.push((path.to_owned(), get(card::of_first)));
     }
+    let guard = middleware::from_fn_with_state(Arc::clone(&app), keep_to_this_machine);
+    routes.extend(
+        open.into_iter()
+            .map(|(path, handler)| (path, handler.layer(guard.clone()))),
+    );
 
     // A proxy may or may not take the public path off, and a trailing slash changes nothing.
     let public_path = app.options.public_url.path().trim_end_matches('/');
@@ -81,18 +95,18 @@ pub fn router(engine: Engine, options: Options) -> Router {
         let beneath_agent = format!("{prefix}/agents/{{agent}}/{{*resource}}");
         router = router.route(&beneath_agent, any(rest::call));
     }
-    router
-        .fallback(not_found)
-        .layer(middleware::from_fn(admit))
-        .with_state(app)
+    router.fallback(not_found.layer(guard)).with_state(app)
 }
 
-async fn admit(request: Request, next: Next) -> Response {
-    match local::check(request.uri(), request.headers()) {
-        Ok(()) => next.run(request).await,
-        Err(refusal) if is_grpc(request.headers()) => grpc::refuse(refusal.into()),
-        Err(refusal) => refusal.into_response(),
+async fn keep_to_this_machine(
+    State(app): State<Arc<App>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    if app.options.auth.is_none() {
+        local::check(request.uri(), request.headers())?;
     }
+    Ok(next.run(request).await)
 }
 
 async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {

@@ -32,3 +32,9 @@ pub fn is_declared(headers: &http::HeaderMap) -> bool {
         )
     })
 }
+
+/// A card as protobuf. Cards are rare and have open parts, so they go by way of JSON.
+pub fn card(card: &crate::AgentCard) -> Result<impl prost::Message + use<>, crate::Error> {
+    let card = serde_json::from_value::<a2a_pb::protojson::AgentCard>(serde_json::json!(card));
+    card.map_err(|error| crate::Error::new(crate::ErrorKind::Internal, error.to_string()))
+}

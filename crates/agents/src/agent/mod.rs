@@ -84,6 +84,7 @@ impl AgentSpec {
             name: name.to_owned(),
             card,
             private: self.private,
+            allow: self.allow.clone(),
             definition: None,
             agent: Arc::new(agent),
         })

@@ -25,6 +25,8 @@ pub struct AgentSpec {
     pub version: Option<String>,
     /// Other agents may call it, and it is not served.
     pub private: bool,
+    /// The roles or scopes of which a caller needs one. Without it, every accepted caller may call.
+    pub allow: Option<Vec<String>>,
     /// What it can do, for its card. By default one skill, from its name and description.
     pub skills: Vec<SkillSpec>,
     /// The media types that it takes, for its card. The default is text and JSON.

@@ -89,6 +89,14 @@ impl Catalog {
             .collect()
     }
 
+    pub(super) fn assumed(&self) -> Vec<String> {
+        let tools = self
+            .tools
+            .iter()
+            .filter(|(_, entry)| entry.rules.is_effect_assumed);
+        tools.map(|(name, _)| name.clone()).collect()
+    }
+
     pub(super) fn unmatched_rules(&self) -> &[Problem] {
         &self.unmatched_rules
     }

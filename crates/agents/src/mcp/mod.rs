@@ -52,6 +52,8 @@ pub struct Offer {
     pub version: String,
     /// Its tools, with their effects.
     pub tools: Vec<(String, Effect)>,
+    /// The tools whose effect nothing states.
+    pub assumed: Vec<String>,
     /// The configuration's rules that match none of them.
     pub problems: Vec<Problem>,
 }
@@ -94,11 +96,20 @@ impl Servers {
             let offer = server.session().await.map(|session| Offer {
                 version: session.connection.version(),
                 tools: session.catalog.effects(),
+                assumed: session.catalog.assumed(),
                 problems: session.catalog.unmatched_rules().to_vec(),
             });
             (name.clone(), offer)
         });
         join_all(offers).await
+    }
+
+    /// What the configuration alone says of a tool: its effect, and whether it has `approval: never`.
+    pub fn stated(&self, tool: &str) -> (Option<Effect>, bool) {
+        let found = tool
+            .split_once('.')
+            .and_then(|(server, name)| Some((self.servers.get(server)?, name)));
+        found.map_or((None, false), |(server, name)| server.policy.stated(name))
     }
 
     /// The tools of one server.

@@ -63,9 +63,8 @@ impl Policy {
     /// Each setting comes from the first rule that has it, so that a rule which only gives an
     /// effect does not drop the guard of a glob. Every `deny` applies.
     pub(super) fn rules_for(&self, tool: &Tool) -> Rules {
-        let matching = self.rules.iter().filter(|rule| rule.matches(&tool.name));
-        let rules: Vec<_> = matching.map(|matching| &matching.rule).collect();
-        let effect = rules.iter().find_map(|rule| rule.effect).or(self.effect);
+        let rules: Vec<_> = self.matching(&tool.name).collect();
+        let (effect, _) = self.stated(&tool.name);
         let effect = effect.or_else(|| self.annotated_effect(tool));
         let denials: Vec<_> = rules.iter().filter_map(|rule| rule.deny.clone()).collect();
         let approval = rules.iter().find_map(|rule| rule.approval.clone());
@@ -76,6 +75,21 @@ impl Policy {
             deny: (!denials.is_empty()).then(|| Arc::new(Any(denials)) as _),
             approval: approval.unwrap_or_default(),
         }
+    }
+
+    /// The effect that the configuration gives a tool, and whether it says `approval: never`.
+    pub(super) fn stated(&self, tool: &str) -> (Option<Effect>, bool) {
+        let effect = self.matching(tool).find_map(|rule| rule.effect);
+        let approval = self.matching(tool).find_map(|rule| rule.approval.as_ref());
+        (
+            effect.or(self.effect),
+            matches!(approval, Some(crosstie_engine::Approval::Never)),
+        )
+    }
+
+    fn matching(&self, tool: &str) -> impl Iterator<Item = &Rule> {
+        let matching = self.rules.iter().filter(move |rule| rule.matches(tool));
+        matching.map(|matching| &matching.rule)
     }
 
     fn annotated_effect(&self, tool: &Tool) -> Option<Effect> {

@@ -28,7 +28,7 @@ type Opened = Result<Arc<Session>, ConnectError>;
 pub(super) struct Server {
     pub(super) name: String,
     endpoint: Endpoint,
-    policy: Policy,
+    pub(super) policy: Policy,
     reply_limit: usize,
     link: Mutex<Link>,
     closed: CancellationToken,

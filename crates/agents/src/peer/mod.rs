@@ -65,6 +65,7 @@ impl Peers {
                 ..AgentCard::default()
             },
             private: true,
+            allow: None,
             definition: None,
             agent: Arc::new(Proxy { link, rules }),
         })

@@ -39,6 +39,14 @@ impl Admin {
             .await
     }
 
+    pub(super) async fn audit(&self, after: u64) -> anyhow::Result<crosstie_engine::audit::Page> {
+        self.call(
+            self.request(Method::GET, &["audit"])
+                .query(&[("after", after)]),
+        )
+        .await
+    }
+
     pub(super) async fn inbox(&self) -> anyhow::Result<Vec<Item>> {
         self.call(self.request(Method::GET, &["inbox"])).await
     }

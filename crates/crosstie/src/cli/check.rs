@@ -48,10 +48,15 @@ impl Check {
         let is_ok = mistakes.is_none()
             && trials.iter().all(|(_, offer)| offer.is_ok())
             && peers.iter().all(|(_, card)| card.is_ok());
+        let asked = trials
+            .iter()
+            .filter_map(|(name, offer)| Some((&**name, offer.as_ref().ok()?)));
+        let advice = config.advice(&asked.collect::<Vec<_>>());
 
         if global.json {
             let mut report = as_json(&config, &trials, mistakes.as_ref(), is_ok);
             report["peers"] = peers.iter().map(peer_as_json).collect();
+            report["advice"] = advice.into();
             terminal::print_json(&report)?;
         } else {
             if !trials.is_empty() || !peers.is_empty() {
@@ -60,6 +65,13 @@ impl Check {
             }
             if let Some(mistakes) = mistakes {
                 return Err(mistakes.into());
+            }
+            for advice in advice {
+                terminal::print(format!(
+                    "{} {}.",
+                    paint(terminal::WAITING, "advice:"),
+                    safe::line(&advice)
+                ))?;
             }
             if is_ok {
                 let file = safe::line(&global.config().to_string_lossy());

@@ -2,6 +2,7 @@
 
 mod admin;
 mod approve;
+mod audit;
 mod ballots;
 mod check;
 mod demo;
@@ -66,6 +67,7 @@ enum Command {
     Deny(deny::Deny),
     Retry(retry::Retry),
     Settle(settle::Settle),
+    Audit(audit::Audit),
     /// Serve the tools of an example over MCP, on standard input and output
     #[command(hide = true)]
     ExampleTools {
@@ -103,6 +105,7 @@ impl Command {
             Self::Approve(command) => command.run(global).await,
             Self::Deny(command) => command.run(global).await,
             Self::Retry(command) => command.run(global).await,
+            Self::Audit(command) => command.run(global).await,
             Self::Settle(command) => command.run(global).await,
             Self::ExampleTools { name } => {
                 crate::example::serve_tools(&name).await?;

@@ -1,5 +1,7 @@
 //! Reading `crosstie.yaml`.
 
+mod advice;
+mod auth;
 mod definition;
 mod document;
 mod environment;
@@ -41,8 +43,8 @@ pub use self::server::Server;
 use self::server::ServerSpec;
 
 /// The keys at the top of a file. Editors find a JSON file's schema by `$schema`.
-const SECTIONS: [&str; 7] = [
-    "server", "limits", "mcp", "peers", "models", "agents", "$schema",
+const SECTIONS: [&str; 8] = [
+    "server", "auth", "limits", "mcp", "peers", "models", "agents", "$schema",
 ];
 
 /// A configuration in which no mistake was found.
@@ -84,6 +86,8 @@ impl Config {
         struct Sections {
             /// How the server runs.
             server: Option<ServerSpec>,
+            /// Who may call. Without it, only this machine.
+            auth: Option<auth::AuthSpec>,
             /// What it refuses to go past.
             limits: Option<LimitsSpec>,
             /// The MCP servers whose tools the agents can call, by name.
@@ -113,7 +117,16 @@ impl Config {
     fn from_file(file: File, mut agents: Vec<Registration>) -> Result<Self, Error> {
         file.check_sections(&agents)?;
         let reading = file.reading();
-        let server = file.server(&reading);
+        let mut server = file.server(&reading);
+        if !file.document.value["auth"].is_null() {
+            let spec = reading.read::<auth::AuthSpec>(
+                &file.document.value["auth"],
+                &Place::default().key("auth"),
+            );
+            let auth =
+                spec.map(|spec| reading.check(|problems| spec.resolve(&file.folder, problems)));
+            server.auth = Some(auth.unwrap_or_default());
+        }
         reading.check(|problems| problems.extend(server.exposures()));
         let limits: LimitsSpec = file.section("limits", &reading);
         let limits = reading.check(|problems| limits.resolve(problems));

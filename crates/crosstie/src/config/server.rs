@@ -42,6 +42,10 @@ pub(super) struct ServerSpec {
     /// The versions of A2A that are served and advertised: [1.0, 0.3], the default, or [1.0].
     #[schemars(extend("items" = {"enum": [1.0, 0.3, "1.0", "0.3"]}))]
     a2a_versions: Option<Vec<String>>,
+    /// A URL that is told of each new item of the inbox, such as a Slack incoming webhook.
+    notify: Option<String>,
+    /// A label for each key that signs the cards. A new label is a new key. The default is `[first]`.
+    signing_keys: Option<Vec<String>>,
     /// Serves HTTPS instead of HTTP.
     tls: Option<TlsFiles>,
 }
@@ -73,7 +77,7 @@ impl TlsFiles {
 }
 
 /// The `server` section, with its defaults filled in.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Server {
     /// Where to listen.
     pub listen: SocketAddr,
@@ -89,6 +93,12 @@ pub struct Server {
     pub allow_addresses: AddressRule,
     /// The versions of A2A that are served, the newest first.
     pub a2a_versions: Vec<Version>,
+    /// Who is told of new items of the inbox.
+    pub notify: Option<Url>,
+    /// The labels of the keys that sign the cards.
+    pub signing_keys: Vec<String>,
+    /// Who may call. It is a section of its own, which clients do not read.
+    pub auth: Option<crosstie_server::auth::Auth>,
     /// With these it serves HTTPS.
     pub tls: Option<TlsFiles>,
 }
@@ -104,6 +114,20 @@ impl ServerSpec {
         let listen = listen.map_err(|problem| problems.push(problem));
         let public_url = self.public_url.as_deref().map(public_url).transpose();
         let public_url = public_url.map_err(|problem| problems.push(problem));
+        let notify = self
+            .notify
+            .filter(|url| !url.is_empty())
+            .as_deref()
+            .map(notify)
+            .transpose();
+        let notify = notify.map_err(|problem| problems.push(problem));
+        let signing_keys = self.signing_keys.unwrap_or_else(|| vec!["first".into()]);
+        if !(1..=8).contains(&signing_keys.len()) {
+            problems.push(Problem::new(
+                &place("signing_keys"),
+                "expected from one to eight labels",
+            ));
+        }
         let versions = self.a2a_versions.as_deref().map(a2a_versions).transpose();
         let versions = versions.map_err(|problem| problems.push(problem));
         let keep_alive = self.keep_alive.map_or(DEFAULT_KEEP_ALIVE, Into::into);
@@ -128,6 +152,9 @@ impl ServerSpec {
         let ranges =
             ranges.filter_map(|range| range.map_err(|problem| problems.push(problem)).ok());
         Server {
+            notify: notify.ok().flatten(),
+            signing_keys,
+            auth: None,
             a2a_versions: versions.ok().flatten().unwrap_or(Version::ALL.into()),
             allow_addresses: AddressRule::allowing(ranges.collect()),
             listen: listen.ok().flatten().unwrap_or(DEFAULT_LISTEN),
@@ -158,12 +185,16 @@ impl Server {
             ("listen", Some(self.listen.ip().to_string())),
             ("public_url", public_host.map(str::to_owned)),
         ];
-        hosts.into_iter().filter_map(|(key, host)| {
-            let host = host.filter(|host| !is_local_host(host))?;
+        let is_guarded = self.auth.is_some();
+        hosts.into_iter().filter_map(move |(key, host)| {
+            let host = host.filter(|host| !is_guarded && !is_local_host(host))?;
             let message = format!(
                 "without `auth` the server is for this machine only, and {host} is not loopback"
             );
-            Some(Problem::new(&place(key), message).suggest("use 127.0.0.1, [::1] or localhost"))
+            Some(
+                Problem::new(&place(key), message)
+                    .suggest("add an `auth` section, or use 127.0.0.1, [::1] or localhost"),
+            )
         })
     }
 }
@@ -181,6 +212,13 @@ fn listen(text: &str) -> Result<SocketAddr, Problem> {
         Problem::new(&place("listen"), "expected an IP address with a port")
             .suggest(format!("for example `127.0.0.1:{port}`"))
     })
+}
+
+fn notify(text: &str) -> Result<Url, Problem> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Problem::new(&place("notify"), "expected an HTTP address"))
 }
 
 fn a2a_versions(names: &[String]) -> Result<Vec<Version>, Problem> {

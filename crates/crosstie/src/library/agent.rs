@@ -101,11 +101,22 @@ impl Agent {
         self
     }
 
+    /// Serves it only to callers who have one of these roles or scopes, by the file's `auth`.
+    ///
+    /// ```
+    /// let books = crosstie::Agent::new("books", async |_| Ok("Open")).allow(["finance"]);
+    /// ```
+    pub fn allow(mut self, roles: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.spec.allow = Some(strings(roles));
+        self
+    }
+
     pub(super) fn register(self, problems: &mut Vec<Problem>) -> Registration {
         Registration {
             card: self.spec.card(&self.name, problems),
             name: self.name,
             private: self.spec.private,
+            allow: self.spec.allow,
             definition: None,
             agent: self.work,
         }

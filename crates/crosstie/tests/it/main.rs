@@ -1,13 +1,16 @@
 //! End-to-end tests, on the built binary and real MCP servers.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod auth;
 mod bindings;
 mod cli;
 mod config;
 mod decisions;
 mod durability;
+mod governance;
 mod guards;
 mod harness;
+mod identity;
 mod inbox;
 mod library;
 mod mcp;

@@ -64,11 +64,11 @@ impl Receiver {
         receiver
     }
 
-    fn answer_with(&self, status: StatusCode) {
+    pub(crate) fn answer_with(&self, status: StatusCode) {
         self.state.lock().unwrap().status = status;
     }
 
-    async fn refuse(&self, times: usize) {
+    pub(crate) async fn refuse(&self, times: usize) {
         until("the refusals", || {
             self.state.lock().unwrap().refusals >= times
         })

@@ -89,6 +89,7 @@ impl Context {
             timeout,
             choice,
             attempts: 0,
+            by: Vec::new(),
             task,
         };
         // Boxed, so that the future of every step that might call a tool stays small.
@@ -107,6 +108,8 @@ struct Passage {
     choice: Choice,
     approval: Path,
     attempts: u32,
+    /// The roles that may rule on the call, as of its last attempt.
+    by: Vec<String>,
 }
 
 impl Passage {
@@ -134,14 +137,15 @@ impl Passage {
     }
 
     /// What the journal knows of this attempt. It wins over today's rules and tools.
-    fn recall(&self, path: &Path) -> Result<Option<(Option<Effect>, Outcome)>, Failure> {
-        self.task.0.run.read(|machine| {
+    fn recall(&mut self, path: &Path) -> Result<Option<(Option<Effect>, Outcome)>, Failure> {
+        Arc::clone(&self.task.0.run).read(|machine| {
             let Some(entry) = machine.journal.entry(path) else {
                 return Ok(None);
             };
             check_replay(path, &entry.opening.intent, &self.call_intent(None))?;
             match (&entry.opening.intent, &entry.closing) {
-                (Intent::Call { effect, .. }, Some(closing)) => {
+                (Intent::Call { effect, by, .. }, Some(closing)) => {
+                    self.by.clone_from(by);
                     Ok(Some((*effect, closing.outcome.clone())))
                 }
                 _ => Err(Failure::fatal(format!(
@@ -163,6 +167,7 @@ impl Passage {
                 Err(failure) => failure,
                 Ok((callee, rules)) => match self.judge(&rules) {
                     Judgement::Deny(why) => {
+                        self.audit_refusal(&why);
                         Failure::permanent(format!("{} was refused: {why}", self.name))
                     }
                     Judgement::Ask(rule, why) if !is_approved => {
@@ -186,6 +191,9 @@ impl Passage {
                             let why = format!("{why}, so `unless` does not waive its approval");
                             self.ask_for_approval(rule, why)?;
                             continue;
+                        }
+                        if let crate::Approval::Required(rule) = &rules.approval {
+                            self.by.clone_from(&rule.by);
                         }
                         let outcome = self.call(&attempt, &*callee, rules.effect, slot).await?;
                         drop(busy);
@@ -212,6 +220,18 @@ impl Passage {
             task: &self.task,
         };
         rules.judge(&facts, self.choice)
+    }
+
+    fn audit_refusal(&self, reason: &str) {
+        let event = crate::audit::Event::Refusal {
+            callee: self.name.clone(),
+            arguments: self.json.clone(),
+            reason: reason.into(),
+        };
+        self.task
+            .0
+            .run
+            .update(|machine| machine.audit(event, crosstie_a2a::Timestamp::now()));
     }
 
     fn ask_for_approval(&self, rule: ApprovalRule, why: String) -> Result<(), Failure> {
@@ -298,7 +318,7 @@ impl Passage {
         let reason = format!("{why}, so it may or may not have taken effect");
         run.update(|machine| {
             if machine.journal.entry(path).is_none() && !machine.is_terminal() {
-                let item = self.item(ItemKind::UnknownOutcome, reason, Vec::new());
+                let item = self.item(ItemKind::UnknownOutcome, reason, self.by.clone());
                 machine.open(path, self.task.opening(item, None));
             }
         });
@@ -313,6 +333,7 @@ impl Passage {
                 Err(_) => self.json.clone(),
             },
             effect,
+            by: self.by.clone(),
         }
     }
 

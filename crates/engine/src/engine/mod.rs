@@ -39,6 +39,8 @@ pub struct Setup {
     pub compiler: Option<Arc<dyn Compiler>>,
     /// Sends push notifications.
     pub courier: Arc<dyn Courier>,
+    /// Tells people of new items of the inbox.
+    pub notifier: Option<Arc<dyn crate::Notifier>>,
     /// Encrypts the secrets that it stores.
     pub vault: Vault,
     /// Its limits.

@@ -157,11 +157,19 @@ impl Engine {
         Ok(subscription.starting_with(self.snapshot(id).await?))
     }
 
-    /// What waits for a person, oldest first.
-    pub async fn inbox(&self) -> Result<Vec<Item>, Error> {
+    /// The records of the audit log after the one numbered `after`, a page at a time.
+    pub async fn audit(&self, after: u64) -> Result<crate::audit::Page, Error> {
+        Ok(self.shared.store.audit(after).await?)
+    }
+
+    /// What waits for a ruling that this caller may give, oldest first.
+    pub async fn inbox(&self, caller: &Caller) -> Result<Vec<Item>, Error> {
         let (mut items, mut trees) = (Vec::new(), HashMap::new());
         for stored in self.shared.store.inbox().await? {
             let mut item: Item = decode(&stored)?;
+            if item.check_ruler(caller).is_err() {
+                continue;
+            }
             item.decisions = Arc::clone(match trees.entry(item.root_task_id) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.decisions(item.root_task_id).await?),
@@ -192,6 +200,7 @@ impl Engine {
             .map_err(Error::from)?;
         let mut item: Item =
             decode(&stored.ok_or(RulingError::NotFound(id))?).map_err(Error::from)?;
+        item.check_ruler(by)?;
         item.decisions = self.decisions(item.root_task_id).await?;
         let ruling = Ruling {
             verdict,

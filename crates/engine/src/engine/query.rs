@@ -29,6 +29,10 @@ impl Engine {
         view: &View,
         request: ListTasksRequest,
     ) -> Result<ListTasksResponse, Error> {
+        if view.owner.as_deref() == Some(crate::caller::ANONYMOUS) {
+            let message = "anonymous callers get no list of tasks, as they cannot be told apart";
+            return Err(Error::new(ErrorKind::UnsupportedOperation, message));
+        }
         let history = history_length(request.history_length)?;
         let read = match request.include_artifacts {
             Some(true) => Read::EventsAfter(0),

@@ -124,7 +124,7 @@ impl Engine {
         }
         let window = self.shared.settings.dedupe_window;
         let (mut claim, mut earlier) = (None, None);
-        if !window.is_zero() {
+        if !window.is_zero() && !caller.is_anonymous() {
             let key = dedupe::key(&caller.id, agent, &message)?;
             claim = Some(self.claims.claim(key).await);
             earlier = self
@@ -138,6 +138,9 @@ impl Engine {
             (id, Destination::Repeat)
         } else if message.task_id.is_empty() {
             self.check_room()?;
+            if caller.is_anonymous() && !message.context_id.is_empty() {
+                Box::pin(self.check_context_is_known(caller, &message.context_id)).await?;
+            }
             (TaskId::generate(), Destination::New)
         } else {
             let task = self
@@ -157,6 +160,26 @@ impl Engine {
             webhook,
             history,
         })
+    }
+
+    /// Anonymous callers share one owner, so a context that one could guess would be open to all.
+    async fn check_context_is_known(&self, caller: &Caller, context_id: &str) -> Result<(), Error> {
+        let view = View {
+            owner: Some(caller.id.clone()),
+            agent: None,
+        };
+        let request = crosstie_a2a::ListTasksRequest {
+            context_id: context_id.into(),
+            page_size: Some(1),
+            ..Default::default()
+        };
+        match self.page(&view, request, Read::Head).await?.0.total {
+            0 => Err(Error::invalid_field(
+                "message.contextId",
+                "anonymous callers may name only a context that the server made for them; leave it out",
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn check_room(&self) -> Result<(), Error> {

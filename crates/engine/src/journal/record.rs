@@ -120,6 +120,9 @@ pub enum Intent {
         arguments: Json,
         /// Absent if the call was refused before it got that far.
         effect: Option<Effect>,
+        /// The roles that may settle it, should its outcome be unknown.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        by: Vec<String>,
     },
     /// One attempt at the agent's own work of this name.
     Step(String),

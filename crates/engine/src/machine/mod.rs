@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. A transition changes the state at once and notes what
 //! must be stored; [`Machine::take_change`] hands that over as one commit.
 
+mod audit;
 mod commands;
 mod conversation;
 mod decisions;
@@ -65,6 +66,8 @@ struct Unsaved {
     decisions: Vec<crate::store::StoredDecision>,
     webhooks: Vec<(String, Option<Vec<u8>>)>,
     letters: Vec<Letter>,
+    /// Encoded records.
+    audit: Vec<String>,
 }
 
 impl Machine {
@@ -110,6 +113,7 @@ impl Machine {
     }
 
     fn record(&mut self, record: Record) {
+        self.audit_if_due(&record);
         event::write_line(&mut self.unsaved.journal, &record);
         self.journal.apply(self.head.id, record);
     }

@@ -118,6 +118,7 @@ impl Machine {
                 .collect(),
             items_closed: unsaved.items_closed,
             decisions: unsaved.decisions,
+            audit: unsaved.audit,
             webhooks: unsaved.webhooks,
             letters: unsaved
                 .letters

@@ -36,6 +36,7 @@ fn any_move() -> impl Strategy<Value = Move> {
         callee: "a.b".into(),
         arguments: arguments(),
         effect: Some(effect),
+        by: Vec::new(),
     };
     let item = |kind| Intent::Item {
         kind,

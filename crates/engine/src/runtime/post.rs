@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::Shared;
 use crate::outbox::{Letter, Matter};
-use crate::store::{Delivered, Read, StoreError};
+use crate::store::{Change, Delivered, Read, StoreError};
 use crate::{Undelivered, event};
 
 /// How many letters may be on the wire at once.
@@ -43,6 +43,25 @@ impl Shared {
         {
             tokio::spawn(Arc::clone(self).work_on(lane.into()));
         }
+    }
+
+    /// Adds a letter for each new item of the inbox, if anyone is to be told.
+    pub(super) fn with_notices(&self, mut change: Change) -> Change {
+        for (id, _) in change
+            .items_opened
+            .iter()
+            .filter(|_| self.notifier.is_some())
+        {
+            let letter = Letter {
+                task: change.head.id,
+                at: Timestamp::now(),
+                matter: Matter::Notice(id.clone()),
+            };
+            change
+                .letters
+                .push((letter.lane(), event::encoded(&letter)));
+        }
+        change
     }
 
     async fn work_on(self: Arc<Self>, lane: String) {
@@ -93,6 +112,14 @@ impl Shared {
 
     async fn deliver(&self, letter: &Letter) -> Result<(), Undelivered> {
         match &letter.matter {
+            Matter::Notice(id) => match (&self.notifier, self.store.item(id.clone()).await?) {
+                (Some(notifier), Some(item)) => {
+                    notifier
+                        .notify(&serde_json::from_slice(&item).map_err(StoreError::from)?)
+                        .await
+                }
+                _ => Ok(()),
+            },
             Matter::Parting { agent, note } => match self.roster.get(agent) {
                 Some(registration) => registration.agent.abandoned(note).await,
                 None => Err(Undelivered::ForNow(format!(

@@ -1,5 +1,6 @@
 //! SQLite in a data folder: one writer with group commit, and readers that never block it.
 
+mod audit;
 mod checkpointer;
 mod list;
 mod messages;
@@ -249,6 +250,11 @@ impl Store for Sqlite {
     async fn has_dissent(&self, root: TaskId) -> Result<bool, StoreError> {
         let sql = "SELECT 1 FROM decisions WHERE root = ? AND has_dissent = 1 LIMIT 1";
         self.read(move |connection| connection.prepare_cached(sql)?.exists([root.as_bytes()]))
+            .await
+    }
+
+    async fn audit(&self, after: u64) -> Result<crosstie_engine::audit::Page, StoreError> {
+        self.read(move |connection| audit::page(connection, after))
             .await
     }
 

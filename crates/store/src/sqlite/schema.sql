@@ -96,6 +96,19 @@ CREATE TABLE letters (
 );
 CREATE INDEX letters_by_lane ON letters (lane);
 
+CREATE TABLE audit (
+    seq    INTEGER PRIMARY KEY,
+    hash   TEXT NOT NULL,
+    record TEXT NOT NULL
+);
+
+-- One row: where the log ends. So a log whose last rows are gone does not pass for a shorter one.
+CREATE TABLE audit_head (
+    seq  INTEGER NOT NULL,
+    hash TEXT NOT NULL
+);
+INSERT INTO audit_head VALUES (0, '');
+
 CREATE TABLE definitions (
     id   TEXT PRIMARY KEY,
     text TEXT NOT NULL

@@ -86,6 +86,7 @@ impl<'a> Batch<'a> {
         for id in &change.items_closed {
             self.execute("UPDATE items SET is_open = FALSE WHERE id = ?", [&id.0])?;
         }
+        super::audit::append(self.connection, &change.audit)?;
         for decision in &change.decisions {
             self.execute(
                 "INSERT INTO decisions (root, has_dissent, body) VALUES (?, ?, ?)",

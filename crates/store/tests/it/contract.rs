@@ -37,6 +37,7 @@ fn new_task() -> Change {
         items_opened: Vec::new(),
         items_closed: Vec::new(),
         decisions: Vec::new(),
+        audit: Vec::new(),
         webhooks: Vec::new(),
         letters: Vec::new(),
     }
@@ -125,6 +126,31 @@ async fn ids_keep_growing_after_the_clock_is_set_back() {
     drop(store);
     let _store = Sqlite::open(folder.as_ref()).unwrap();
     assert!(TaskId::generate().number() > change.head.id.number());
+}
+
+#[tokio::test]
+async fn the_audit_log_is_one_chain_across_tasks_and_pages() {
+    let (_folder, store) = store();
+    let changes = (0..30).map(|n| Change {
+        audit: vec![format!("{n:>50000}"); 2],
+        ..new_task()
+    });
+    try_join_all(changes.map(|change| store.commit(Arc::new(change))))
+        .await
+        .unwrap();
+    let (mut head, mut pages) = (crosstie_engine::audit::Head::default(), 0);
+    loop {
+        let page = store.audit(head.seq).await.unwrap();
+        pages += 1;
+        for row in page.rows {
+            head = head.after(&row.record);
+            assert_eq!(row.head, head);
+        }
+        if !page.more {
+            assert_eq!((head.seq, page.head, pages), (60, head, 3));
+            return;
+        }
+    }
 }
 
 #[tokio::test]

@@ -180,6 +180,9 @@ impl Store for Doomed {
     async fn has_dissent(&self, root: TaskId) -> Result<bool, StoreError> {
         self.store.has_dissent(root).await
     }
+    async fn audit(&self, after: u64) -> Result<crosstie_engine::audit::Page, StoreError> {
+        self.store.audit(after).await
+    }
     async fn webhooks(&self, task: TaskId) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
         self.store.webhooks(task).await
     }
@@ -243,7 +246,7 @@ async fn play(engine: &Engine, ledger: &Ledger) -> Task {
             }
             _ => tokio::time::sleep(Duration::from_millis(1)).await,
         }
-        for item in engine.inbox().await.unwrap() {
+        for item in engine.inbox(&Caller::operator()).await.unwrap() {
             let has_happened = ledger.0.lock().contains(&item.arguments.parse().unwrap());
             let verdict = match item.kind {
                 ItemKind::Approval => Verdict::Approve,
@@ -275,6 +278,7 @@ fn live(folder: &std::path::Path, ledger: &Ledger, points: usize) -> Option<Task
             name: name.into(),
             card: Default::default(),
             private: false,
+            allow: None,
             definition: None,
             agent,
         };
@@ -286,6 +290,7 @@ fn live(folder: &std::path::Path, ledger: &Ledger, points: usize) -> Option<Task
             ],
             toolbox: Arc::new(ledger.clone()),
             compiler: None,
+            notifier: None,
             courier: Arc::new(ledger.clone()),
             vault: crosstie_engine::Vault::new(&[0; 32]),
             settings: Default::default(),

@@ -132,14 +132,15 @@ impl Send {
         Ok(options)
     }
 
-    /// The operator token stays home, so that the task is the same caller's as any local client's.
+    /// As the operator, unless `--token` says otherwise. To a server without `auth` that is `local`.
     async fn open_on_server(
         &self,
         parts: Vec<Part>,
         global: &Global,
     ) -> anyhow::Result<(Client, Follower)> {
         let server = Location::find(global)?;
-        let options = self.with_extensions(server.options(global, global.token.as_deref())?)?;
+        let token = server.operator_token(global).ok();
+        let options = self.with_extensions(server.options(global, token.as_deref())?)?;
         let client = Client::at(server.join(&["agents", &self.agent]), &options)?;
         self.open(client, parts).await.map_err(|error| match error {
             client::Error::Status { status, message } if status.as_u16() == 404 => {

@@ -100,6 +100,7 @@ fn entry(entry: &EntryReport, state: TaskState, detail: Detail) -> Option<Node> 
             callee,
             arguments,
             effect,
+            ..
         } => {
             notes.push(format!(
                 "with {}",

@@ -5,7 +5,7 @@ mod grpc;
 mod rest;
 mod same;
 mod tls;
-mod wire;
+pub(crate) mod wire;
 
 const BINDINGS: [&str; 3] = ["JSONRPC", "HTTP+JSON", "GRPC"];
 

@@ -14,29 +14,29 @@ use crate::harness::{Server, Stream, soon};
 
 /// An interface on a card.
 #[derive(Clone)]
-pub(super) struct Wire {
-    pub(super) binding: &'static str,
-    pub(super) url: String,
-    pub(super) tenant: String,
+pub(crate) struct Wire {
+    pub(crate) binding: &'static str,
+    pub(crate) url: String,
+    pub(crate) tenant: String,
     http: reqwest::Client,
     headers: Vec<(&'static str, String)>,
 }
 
 /// An error, in the terms that all bindings have.
 #[derive(Debug)]
-pub(super) struct Refusal {
+pub(crate) struct Refusal {
     /// The JSON-RPC code, the HTTP status with the name of the code, or the gRPC code.
-    pub(super) code: String,
-    pub(super) message: String,
-    pub(super) reason: String,
-    pub(super) field: String,
+    pub(crate) code: String,
+    pub(crate) message: String,
+    pub(crate) reason: String,
+    pub(crate) field: String,
 }
 
-pub(super) type Replies = BoxStream<'static, Result<Value, Refusal>>;
+pub(crate) type Replies = BoxStream<'static, Result<Value, Refusal>>;
 
 impl Wire {
     /// The interface that the agent's card advertises for a binding.
-    pub(super) async fn to(server: &Server, agent: &str, binding: &'static str) -> Self {
+    pub(crate) async fn to(server: &Server, agent: &str, binding: &'static str) -> Self {
         let url = format!("{}/agents/{agent}/.well-known/agent-card.json", server.url);
         let card = server.http.get(url).send().await.unwrap();
         let card: Value = card.json().await.unwrap();
@@ -53,14 +53,14 @@ impl Wire {
         }
     }
 
-    pub(super) fn with(&self, header: &'static str, value: impl ToString) -> Self {
+    pub(crate) fn with(&self, header: &'static str, value: impl ToString) -> Self {
         let mut wire = self.clone();
         wire.headers.push((header, value.to_string()));
         wire
     }
 
     /// Which of three things goes for this binding.
-    pub(super) fn pick<T>(&self, [jsonrpc, rest, grpc]: [T; 3]) -> T {
+    pub(crate) fn pick<T>(&self, [jsonrpc, rest, grpc]: [T; 3]) -> T {
         match self.binding {
             "JSONRPC" => jsonrpc,
             "HTTP+JSON" => rest,
@@ -69,19 +69,19 @@ impl Wire {
     }
 
     /// The reply, or the first event.
-    pub(super) async fn call(&self, method: &str, params: Value) -> Result<Value, Refusal> {
+    pub(crate) async fn call(&self, method: &str, params: Value) -> Result<Value, Refusal> {
         soon(self.open(method, params).await.next()).await.unwrap()
     }
 
-    pub(super) async fn ok(&self, method: &str, params: Value) -> Value {
+    pub(crate) async fn ok(&self, method: &str, params: Value) -> Value {
         self.call(method, params).await.unwrap()
     }
 
-    pub(super) async fn send(&self, message: Value) -> Value {
+    pub(crate) async fn send(&self, message: Value) -> Value {
         self.ok("SendMessage", json!({"message": message})).await["task"].take()
     }
 
-    pub(super) async fn open(&self, method: &str, params: Value) -> Replies {
+    pub(crate) async fn open(&self, method: &str, params: Value) -> Replies {
         let mut request = match self.binding {
             "JSONRPC" => {
                 let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
@@ -159,6 +159,7 @@ impl Wire {
         methods! {
             SendMessage(SendMessageRequest) -> pb::SendMessageResponse,
             SendStreamingMessage(SendMessageRequest) -> pb::StreamResponse,
+            GetExtendedAgentCard(GetExtendedAgentCardRequest) -> pb::AgentCard,
             GetTask(GetTaskRequest) -> pb::Task,
             ListTasks(ListTasksRequest) -> pb::ListTasksResponse,
             CancelTask(CancelTaskRequest) -> pb::Task,

@@ -27,7 +27,7 @@ impl Driver {
                 machine.head.state.is_settled(),
             )
         };
-        if let Some(change) = change.map(Arc::new) {
+        if let Some(change) = change.map(|change| Arc::new(self.run.shared.with_notices(change))) {
             self.store(&change).await?;
             let (run, shared) = (&self.run, &self.run.shared);
             shared.hub.publish(&change.head, || {
