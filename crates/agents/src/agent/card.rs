@@ -2,13 +2,34 @@
 
 use std::collections::HashSet;
 
-use crosstie_a2a::{AgentCard, AgentSkill};
+use crosstie_a2a::{AgentCapabilities, AgentCard, AgentExtension, AgentSkill};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use url::Url;
 
 use super::{AgentSpec, SkillSpec};
 use crate::{Place, Problem};
 
 /// Anything. The first two are for clients that compare modes as plain words.
 const DEFAULT_MODES: [&str; 3] = ["text/plain", "application/json", "*/*"];
+
+/// An extension of A2A that an agent knows.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Extension")]
+pub struct ExtensionSpec {
+    /// What callers list to activate it.
+    pub uri: String,
+    /// How the agent uses it.
+    #[serde(default)]
+    pub description: String,
+    /// Whether a caller that does not activate it is refused.
+    #[serde(default)]
+    pub required: bool,
+    /// Its settings, for the card.
+    pub params: Option<Map<String, Value>>,
+}
 
 pub(super) fn card(
     name: &str,
@@ -42,8 +63,39 @@ pub(super) fn card(
         default_input_modes: or_default(&spec.input_modes, &DEFAULT_MODES),
         default_output_modes: or_default(&spec.output_modes, &DEFAULT_MODES),
         skills,
+        capabilities: AgentCapabilities {
+            extensions: extensions(&spec.extensions, &place.key("extensions"), problems),
+            ..AgentCapabilities::default()
+        },
         ..AgentCard::default()
     }
+}
+
+fn extensions(
+    specs: &[ExtensionSpec],
+    place: &Place,
+    problems: &mut Vec<Problem>,
+) -> Vec<AgentExtension> {
+    let mut uris = HashSet::new();
+    let extensions = specs.iter().enumerate().map(|(index, spec)| {
+        let fits_a_list = spec
+            .uri
+            .bytes()
+            .all(|it| it.is_ascii_graphic() && it != b',');
+        if !fits_a_list || Url::parse(&spec.uri).is_err() || !uris.insert(&spec.uri) {
+            let message =
+                "each extension needs a URI of its own, in ASCII without spaces or commas";
+            let problem = Problem::new(&place.index(index).key("uri"), message);
+            problems.push(problem.suggest("for example `https://example.com/extensions/pay/v1`"));
+        }
+        AgentExtension {
+            uri: spec.uri.clone(),
+            description: spec.description.clone(),
+            required: spec.required,
+            params: spec.params.clone().map(|params| Value::from(params).into()),
+        }
+    });
+    extensions.collect()
 }
 
 /// A skill with only the fields that A2A requires.

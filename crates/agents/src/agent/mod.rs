@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use crosstie_a2a::AgentCard;
 use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 
+pub use self::card::ExtensionSpec;
 use self::kind::Work;
 pub use self::spec::{AgentSpec, SkillSpec};
 use crate::egress::Egress;

@@ -29,10 +29,12 @@ pub struct AgentSpec {
     pub allow: Option<Vec<String>>,
     /// What it can do, for its card. By default one skill, from its name and description.
     pub skills: Vec<SkillSpec>,
-    /// The media types that it takes, for its card. The default is text and JSON.
+    /// The media types that it takes, such as `image/*`. Others are refused. By default, any.
     pub input_modes: Vec<String>,
-    /// The media types that it produces, for its card. The default is text and JSON.
+    /// The media types that it produces. A caller that accepts none is refused. By default, any.
     pub output_modes: Vec<String>,
+    /// The A2A extensions that it knows.
+    pub extensions: Vec<super::card::ExtensionSpec>,
     /// What the data of its input must fit. Other input is rejected.
     pub input_schema: Option<SchemaSpec>,
     /// What the data of its output must fit. Otherwise the task fails.

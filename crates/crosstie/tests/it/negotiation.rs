@@ -1,8 +1,10 @@
 //! Media types, extensions and referenced tasks.
 
+use crosstie_a2a::ErrorKind;
+use crosstie_a2a::client::{Client, Error, Options, find_card};
 use serde_json::{Value, json};
 
-use crate::harness::{Agent, Server, TaskJson, data, message, text};
+use crate::harness::{Agent, Project, Server, TaskJson, data, message, text};
 
 const MODES: &str = r#"
 agents:
@@ -123,4 +125,99 @@ agents:
     assert_eq!(task["artifacts"][1]["parts"][0]["data"], list);
     let none = server.agent("count").send(text("hi")).await;
     assert_eq!(none.result_data(), &json!(0));
+}
+
+const EXTENSIONS: &str = r#"
+agents:
+  a:
+    extensions:
+      - {uri: "urn:pay:v1", required: true, description: Payments, params: {most: 7}}
+      - {uri: "urn:geo:v1"}
+    output: {active: "${{ task.extensions }}", metadata: "${{ task.metadata }}"}
+"#;
+
+#[tokio::test]
+async fn extensions_are_required_activated_and_echoed_on_each_binding() {
+    let server = Server::start(EXTENSIONS).await;
+    let agent = server.agent("a");
+    let declared = json!([
+        {"uri": "urn:pay:v1", "description": "Payments", "required": true, "params": {"most": 7}},
+        {"uri": "urn:geo:v1"},
+    ]);
+    assert_eq!(
+        card(&server, &agent).await["capabilities"]["extensions"],
+        declared
+    );
+
+    let params = |role: &str| {
+        let mut message = text("hi");
+        message["role"] = json!(role);
+        message["metadata"] = json!({"urn:pay:v1": 2.5});
+        json!({"message": message})
+    };
+    let old =
+        json!({"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": params("user")});
+    let rest = server.http.post(format!("{}/message:send", agent.url));
+    for (request, header) in [
+        (
+            agent.request("SendMessage", params("ROLE_USER")),
+            "A2A-Extensions",
+        ),
+        (rest.json(&params("ROLE_USER")), "A2A-Extensions"),
+        (server.http.post(&agent.url).json(&old), "X-A2A-Extensions"),
+    ] {
+        let listing = |list| request.try_clone().unwrap().header(header, list).send();
+        let refused = listing("urn:pay:v2, urn:geo:v1").await.unwrap();
+        let refused = refused.text().await.unwrap();
+        assert!(refused.contains("EXTENSION_SUPPORT_REQUIRED") && refused.contains("urn:pay:v1"));
+
+        let response = listing("urn:other, urn:pay:v1").await.unwrap();
+        assert_eq!(response.headers()[header], "urn:pay:v1");
+        let seen = r#"{"active":["urn:pay:v1"],"metadata":{"urn:pay:v1":2.5}}"#;
+        let body = response.text().await.unwrap();
+        assert!(body.contains(seen), "{body}");
+    }
+
+    let address = agent.url.parse().unwrap();
+    let mut grpc = find_card(&address, &Options::default()).await.unwrap();
+    grpc.supported_interfaces
+        .retain(|it| it.protocol_binding == "GRPC");
+    for (list, kind) in [
+        ("urn:geo:v1", ErrorKind::ExtensionSupportRequired),
+        ("urn:pay:v1", ErrorKind::TaskNotFound),
+    ] {
+        let mut options = Options::default();
+        options
+            .headers
+            .insert("a2a-extensions", list.parse().unwrap());
+        let client = Client::from_card(&grpc, &address, &options).unwrap();
+        let error = client.get("x", None).await.unwrap_err();
+        assert!(
+            matches!(&error, Error::Refused(it) if it.kind == kind),
+            "{error}"
+        );
+    }
+
+    let send = ["send", &agent.url, "hi", "--extension", "urn:pay:v1"];
+    assert_eq!(server.project.run(&send[..3]).await.code, 1);
+    assert_eq!(server.project.run(&send).await.code, 0);
+}
+
+#[tokio::test]
+async fn an_extension_needs_a_uri_of_its_own_that_fits_a_header() {
+    for list in [
+        "{uri: pay}",
+        "{uri: 'urn:a,b'}",
+        "{uri: 'urn:a'}, {uri: 'urn:a'}",
+    ] {
+        let project = Project::new(&format!(
+            "agents: {{a: {{output: hi, extensions: [{list}]}}}}"
+        ));
+        let output = project.run(&["check"]).await;
+        assert!(
+            output.code == 1 && output.stderr.contains("URI"),
+            "{}",
+            output.stderr
+        );
+    }
 }
