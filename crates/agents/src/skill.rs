@@ -1,6 +1,6 @@
 //! Finding the one agent or peer that offers a skill.
 
-use crosstie_a2a::{Json, Message, Role};
+use crosstie_a2a::{Json, Message};
 use crosstie_engine::{Content, Context, Failure, Health, Registration, SKILL_KEY};
 use futures::future::join_all;
 use serde_json::json;
@@ -69,7 +69,7 @@ pub fn check(agents: &[Registration], skill: &str, place: &Place) -> Option<Prob
 pub(crate) async fn delegate(
     task: &Context,
     skill: &str,
-    content: Content,
+    message: Message,
 ) -> Result<Content, Failure> {
     let choice = task.step(&format!("find the skill {skill}"), async |task| {
         find(task.agents(), skill).await.map(Content::from)
@@ -77,7 +77,7 @@ pub(crate) async fn delegate(
     let agent = choice.await?.text();
     let message = Message {
         metadata: Some(Json::from(json!({ SKILL_KEY: skill }))),
-        ..Message::new(Role::User, content.parts)
+        ..message
     };
     task.delegate_message(&agent, message).await
 }

@@ -20,6 +20,11 @@ pub trait Agent: Send + Sync + 'static {
         None
     }
 
+    /// Whether it takes a text or data, but not both at once.
+    fn takes_one_part(&self) -> bool {
+        false
+    }
+
     /// Whether it ever calls [`Context::reply_directly`]. If so, a caller who does not wait for the
     /// end still waits a moment to learn whether it gets a message or a task.
     fn may_reply_directly(&self) -> bool {

@@ -23,6 +23,34 @@ impl Content {
         joined.collect::<Vec<_>>().into()
     }
 
+    /// Like [`from_chunks`](Self::from_chunks), for an artifact that is known to have been appended
+    /// to. There, adjacent bytes under one name are pieces of one file.
+    pub fn from_appended(parts: &[Part]) -> Self {
+        fn bytes(part: &Part) -> Option<&[u8]> {
+            match &part.payload {
+                crosstie_a2a::Payload::Raw(bytes) if !part.filename.is_empty() => Some(bytes),
+                _ => None,
+            }
+        }
+        let runs =
+            parts.chunk_by(|a, b| bytes(a).and(bytes(b)).is_some() && a.filename == b.filename);
+        let joined = runs.map(|run| match run {
+            [one] => one.clone(),
+            pieces => Part {
+                payload: crosstie_a2a::Payload::Raw(
+                    pieces
+                        .iter()
+                        .filter_map(bytes)
+                        .collect::<Vec<_>>()
+                        .concat()
+                        .into(),
+                ),
+                ..pieces[0].clone()
+            },
+        });
+        Self::from_chunks(&joined.collect::<Vec<_>>())
+    }
+
     /// The text parts, joined by line breaks.
     pub fn text(&self) -> String {
         Part::joined_text(&self.parts)
@@ -65,5 +93,27 @@ impl From<&str> for Content {
 impl From<String> for Content {
     fn from(text: String) -> Self {
         Part::text(text).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pieces_of_a_text_or_a_file_become_one_again() {
+        let file = |name: &str, bytes: &'static str| Part {
+            filename: name.into(),
+            ..crosstie_a2a::Payload::Raw(bytes.into()).into()
+        };
+        let pieces = [
+            Part::text("a"),
+            Part::text("b"),
+            file("r", "hel"),
+            file("r", "lo"),
+            file("s", "!"),
+        ];
+        let whole = [Part::text("ab"), file("r", "hello"), file("s", "!")];
+        assert_eq!(Content::from_appended(&pieces).parts, whole);
     }
 }

@@ -137,7 +137,7 @@ pub(crate) fn result(events: &[Event]) -> Content {
     }
     let parts = artifacts.iter().flat_map(|chunks| match chunks[..] {
         [whole] => whole.to_vec(),
-        _ => Content::from_chunks(&chunks.concat()).parts,
+        _ => Content::from_appended(&chunks.concat()).parts,
     });
     parts.collect::<Vec<_>>().into()
 }

@@ -147,9 +147,24 @@ impl Follower {
 
     /// The next event, or `None` where a stream ends.
     async fn next_event(&mut self) -> Result<Option<Event>, Error> {
-        let event = match &mut self.events {
-            Some(events) => events.next().await.transpose(),
-            None => return self.reconnect().await.map(Some),
+        let Some(events) = &mut self.events else {
+            return self.reconnect().await.map(Some);
+        };
+        let event = loop {
+            if let Ok(event) =
+                tokio::time::timeout(self.client.options.timeout, events.next()).await
+            {
+                break event.transpose();
+            }
+            // A proxy that buffers, or a connection that has died unnoticed, is silent for ever.
+            if let Ok(task) = self.client.get(&self.task.id, Some(0)).await
+                && task.status.state.is_settled()
+                && task.status != self.task.status
+            {
+                self.events = None;
+                let body = StreamResponse::Task(task);
+                return Ok(Some(Event { id: None, body }));
+            }
         };
         if !matches!(event, Ok(Some(_))) {
             self.events = None;

@@ -38,12 +38,11 @@ impl Json {
     /// memory and stops at the limit, so it can guard a parser.
     pub fn nests_deeper_than(text: &[u8], limit: usize) -> bool {
         // Counting is much faster than following strings, and settles most cases.
-        if text
-            .iter()
-            .filter(|byte| matches!(byte, b'[' | b'{'))
-            .count()
-            <= limit
-        {
+        let opens = |byte: &u8| u8::from(matches!(byte, b'[' | b'{'));
+        let counts = text
+            .chunks(192)
+            .map(|chunk| chunk.iter().map(opens).sum::<u8>());
+        if counts.map(usize::from).sum::<usize>() <= limit {
             return false;
         }
         let (mut depth, mut is_in_string) = (0_usize, false);

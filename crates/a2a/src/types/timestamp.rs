@@ -2,6 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::fmt::temporal::DateTimePrinter;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A point in time, to the microsecond. It is written in UTC with a fixed number of digits.
@@ -55,10 +56,18 @@ impl std::ops::Sub<Duration> for Timestamp {
     }
 }
 
+impl Timestamp {
+    /// Every task writes several, so this goes around `fmt`.
+    fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> Option<T> {
+        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
+        let time = jiff::Timestamp::from_microsecond(self.0).ok()?;
+        Some(take(&PRINTER.timestamp_to_string(&time)))
+    }
+}
+
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = jiff::Timestamp::from_microsecond(self.0).map_err(|_| fmt::Error)?;
-        write!(f, "{time:.6}")
+        self.with_text(|text| f.write_str(text)).ok_or(fmt::Error)?
     }
 }
 
@@ -79,7 +88,8 @@ impl FromStr for Timestamp {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        let written = self.with_text(|text| serializer.serialize_str(text));
+        written.ok_or_else(|| serde::ser::Error::custom("the time is out of range"))?
     }
 }
 

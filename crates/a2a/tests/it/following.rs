@@ -158,3 +158,23 @@ async fn an_answer_without_a_task_is_the_reply() {
         assert!(matches!(reply, SendMessageResponse::Message(it) if it.text() == "hi"));
     }
 }
+
+#[tokio::test]
+async fn a_stream_that_stays_silent_does_not_hide_the_end() {
+    use futures::{StreamExt, stream};
+
+    let first = json!({"jsonrpc": "2.0", "id": 1, "result": snapshot("WORKING")});
+    let first = Ok::<_, std::io::Error>(format!("data: {first}\n\n"));
+    let silent = axum::body::Body::from_stream(stream::iter([first]).chain(stream::pending()));
+    let ended = std::iter::repeat_with(|| result(holding("COMPLETED", "done")));
+    let replies = std::iter::once(crate::stub::event_stream(silent)).chain(ended.take(20));
+    let stub = Stub::start(replies).await;
+    let options = Options {
+        timeout: Duration::from_secs(1),
+        ..Options::default()
+    };
+    assert_eq!(
+        result_of(Client::at(stub.url.clone(), &options).unwrap()).await,
+        "done"
+    );
+}

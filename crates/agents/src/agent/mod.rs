@@ -15,6 +15,7 @@ use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 pub use self::card::ExtensionSpec;
 use self::kind::Work;
 pub use self::spec::{AgentSpec, SkillSpec};
+use crate::credentials::Credentials;
 use crate::egress::Egress;
 use crate::model::Models;
 use crate::schema::Schema;
@@ -26,6 +27,8 @@ pub struct Resources {
     pub folder: PathBuf,
     /// The most bytes in one reply.
     pub reply_limit: usize,
+    /// The credentials.
+    pub credentials: Arc<Credentials>,
     /// The MCP servers.
     pub mcp: Arc<mcp::Servers>,
     /// The queues and headers of the `command` and `http` agents.
@@ -132,6 +135,10 @@ struct Defined {
 
 #[async_trait]
 impl Agent for Defined {
+    fn takes_one_part(&self) -> bool {
+        matches!(&self.work, Work::Program(program) if !program.has_events)
+    }
+
     fn input_schema(&self) -> Option<&serde_json::Value> {
         self.input_schema.as_ref().map(Schema::source)
     }

@@ -74,6 +74,8 @@ pub struct AgentSpec {
     pub http: Option<String>,
     /// Headers for every request to `http`.
     pub headers: IndexMap<String, String>,
+    /// The entry of `credentials` that the requests to `http` carry.
+    pub credentials: Option<String>,
     /// The `command` or `http` talks in JSON lines, so it can stream and ask questions.
     pub events: Option<bool>,
     /// What a run of the `command` or `http` does. The default is `write`.

@@ -1,12 +1,14 @@
 //! One compiled CEL expression.
 
 use cel::common::ast::{Expr, LiteralValue};
+use cel::common::types::CelString;
 use cel::common::value::{CowVal, Val};
 use cel::context::VariableResolver;
 use cel::{ExecutionError, IdedExpr};
 
 use super::check::{Checker, STEP_PREFIX};
 use super::operators::{self, ENVIRONMENT};
+use super::tree::{Origin, Tree};
 use super::{Scope, Vocabulary};
 use crate::{Place, Problem};
 
@@ -64,10 +66,30 @@ impl Expression {
         take: impl FnOnce(&dyn Val) -> Result<T, ExecutionError>,
     ) -> Result<T, ExecutionError> {
         let resolver = Resolver(scope);
+        if let Some(text) = self.plain_text(&resolver) {
+            return take(&CelString::from(text));
+        }
         let mut context = cel::Context::with_env(ENVIRONMENT.clone());
         context.set_variable_resolver(&resolver);
         let value = operators::budgeted(|| cel::Value::resolve_val(&self.0, &context))?;
         take(&*value)
+    }
+
+    /// The commonest expression is the `.text` of the input or of a step. It needs no interpreter,
+    /// and none of the other fields.
+    fn plain_text(&self, resolver: &Resolver<'_>) -> Option<String> {
+        let Expr::Select(select) = &self.0.expr else {
+            return None;
+        };
+        let (Expr::Ident(name), "text", false) =
+            (&select.operand.expr, &*select.field, select.test)
+        else {
+            return None;
+        };
+        match resolver.resolve(name)?.downcast_ref::<Tree>()?.origin() {
+            Origin::Outcome(outcome) => Some(outcome.content.text()),
+            _ => None,
+        }
     }
 }
 

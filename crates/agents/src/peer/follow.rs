@@ -9,6 +9,7 @@ use crosstie_a2a::{
 use crosstie_engine::{Content, Context, Failure};
 use serde_json::Value;
 
+use super::arrivals::Arrivals;
 use super::link::Link;
 use super::question::{Answer, Question};
 use super::trouble;
@@ -32,6 +33,7 @@ pub(super) struct Following<'a> {
     shown: Option<(TaskState, Content)>,
     /// Whether the follower has seen the whole task, and so has every artifact.
     has_snapshot: bool,
+    arrivals: Arrivals,
 }
 
 /// Why an attempt to follow the task came to nothing.
@@ -57,6 +59,7 @@ impl<'a> Following<'a> {
             failures: 0,
             shown: None,
             has_snapshot: false,
+            arrivals: Arrivals::default(),
         }
     }
 
@@ -65,11 +68,18 @@ impl<'a> Following<'a> {
         loop {
             match self.attempt(opened.take()).await {
                 Ok(SendMessageResponse::Task(remote)) if !remote.status.state.is_terminal() => {
+                    // The question may be about them. The result replaces them.
+                    let drafts = self.arrivals.content(&remote.artifacts);
+                    self.task.artifact(
+                        crosstie_engine::RESULT,
+                        drafts,
+                        crosstie_engine::Chunk::Whole,
+                    );
                     return Ok(Question(remote.status).into_result());
                 }
                 Ok(end) => {
                     self.task.leave_note(None);
-                    return result(&self.link.name, end);
+                    return result(&self.link.name, end, &self.arrivals);
                 }
                 Err(Setback::Lasting(reason)) => return Err(Failure::transient(reason)),
                 Err(Setback::Passing(reason)) => {
@@ -172,7 +182,8 @@ impl<'a> Following<'a> {
                     self.task.status(progress);
                 }
             }
-            StreamResponse::ArtifactUpdate(_) | StreamResponse::Message(_) => {}
+            StreamResponse::ArtifactUpdate(update) => self.arrivals.note(update),
+            StreamResponse::Message(_) => {}
         }
     }
 
@@ -208,7 +219,7 @@ fn progress_beside_a_wait(metadata: Option<&Json>) -> Option<String> {
     metadata["progress"].as_str().map(String::from)
 }
 
-fn result(peer: &str, end: SendMessageResponse) -> Result<Content, Failure> {
+fn result(peer: &str, end: SendMessageResponse, arrivals: &Arrivals) -> Result<Content, Failure> {
     let Task {
         status, artifacts, ..
     } = match end {
@@ -224,11 +235,7 @@ fn result(peer: &str, end: SendMessageResponse) -> Result<Content, Failure> {
     match status.state {
         // Many agents put their answer in the last status, and make no artifact.
         TaskState::Completed if artifacts.is_empty() => Ok(said),
-        // A task that is read again does not show where its chunks met, so all are taken as chunks.
-        TaskState::Completed => {
-            let parts = artifacts.iter().map(|it| Content::from_chunks(&it.parts));
-            Ok(parts.flat_map(|it| it.parts).collect::<Vec<_>>().into())
-        }
+        TaskState::Completed => Ok(arrivals.content(&artifacts)),
         TaskState::Rejected => Err(Failure::rejected(reason())),
         TaskState::Canceled => Err(Failure::permanent(format!(
             "the task was canceled at peer {peer}: {}",

@@ -3,6 +3,7 @@
 //! A peer is a private agent that stands in for the remote one. A delegation to it is an ordinary
 //! child task, so progress, questions, cancels, timeouts and retries need nothing of their own.
 
+mod arrivals;
 mod brief;
 mod follow;
 mod link;

@@ -35,7 +35,7 @@ pub(crate) struct Program {
     slots: Arc<Semaphore>,
     timeout: Duration,
     reply_limit: usize,
-    has_events: bool,
+    pub(crate) has_events: bool,
     /// Whether its output must fit a schema, so that the caller may not see it as it comes.
     is_checked: bool,
 }

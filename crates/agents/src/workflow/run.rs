@@ -1,7 +1,7 @@
 //! Runs steps. Everything here is a function of the input and of what the context answers, so a
 //! replay takes the same path.
 
-use crosstie_a2a::Part;
+use crosstie_a2a::{Message, Part, Role};
 use crosstie_engine::{Content, Context, Failure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -155,7 +155,7 @@ impl Step {
             }
             Action::Agent { name, message } => {
                 let message = message_for_child(message.as_ref(), &task, frame)?;
-                task.delegate(name, message).await.map(Datum::done)
+                task.delegate_message(name, message).await.map(Datum::done)
             }
             Action::Skill { id, message } => {
                 let message = message_for_child(message.as_ref(), &task, frame)?;
@@ -171,7 +171,7 @@ impl Step {
                 answer.map(Datum::done)
             }
             Action::Decide(decide) => {
-                let question = message_for_child(decide.question.as_ref(), &task, frame)?;
+                let question = content_for_child(decide.question.as_ref(), &task, frame)?;
                 Box::pin(decide.run(&task, question, frame)).await
             }
             Action::Parallel(branches) => {
@@ -196,7 +196,21 @@ impl Step {
     }
 }
 
+/// The items of an `each` get a conversation apiece, or a model would remember one while it works
+/// on another.
 fn message_for_child(
+    with: Option<&Template>,
+    task: &Context,
+    frame: &Frame<'_>,
+) -> Result<Message, Failure> {
+    let mut message = Message::new(Role::User, content_for_child(with, task, frame)?.parts);
+    if frame.variable("item").is_some() {
+        message.context_id = crosstie_engine::TaskId::generate().new_context();
+    }
+    Ok(message)
+}
+
+fn content_for_child(
     with: Option<&Template>,
     task: &Context,
     frame: &Frame<'_>,

@@ -56,6 +56,20 @@ impl Machine {
         .collect()
     }
 
+    /// A question goes up with what the task has made so far, since it may be about that.
+    pub(super) fn report_wait(&mut self, mut wait: Option<crate::journal::Wait>) {
+        let question = wait
+            .as_mut()
+            .filter(|wait| wait.state == TaskState::InputRequired);
+        if let (Some(question), Some(_)) = (question, &self.origin.parent) {
+            question
+                .content
+                .parts
+                .extend(crate::event::result(&self.events).parts);
+        }
+        self.report(Report::Waiting(wait));
+    }
+
     pub(super) fn report(&mut self, report: Report) {
         if let Some(parent) = &self.origin.parent {
             let path = parent.path.clone();

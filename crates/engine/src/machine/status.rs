@@ -70,7 +70,7 @@ impl Machine {
         let id = wait.as_ref().map(|wait| wait.id.clone());
         if self.shown != id {
             self.shown = id;
-            self.report(Report::Waiting(wait.clone()));
+            self.report_wait(wait.clone());
         }
         match wait {
             Some(wait) => {

@@ -31,7 +31,7 @@ pub(super) async fn drive(shared: Arc<Shared>, id: TaskId, bell: Arc<Bell>, firs
     let mut commands = vec![first];
     loop {
         let result = match load::load(&shared, id, &bell, &mut commands).await {
-            Ok(Some(mut driver)) => driver.run(std::mem::take(&mut commands)).await,
+            Ok(Some(ref mut driver)) => driver.run(std::mem::take(&mut commands)).await,
             Ok(None) => Err(crate::engine::not_found(id)),
             Err(error) => Err(error.into()),
         };
@@ -104,7 +104,7 @@ impl Driver {
             .iter()
             .any(|command| matches!(command, Command::Wake))
         {
-            match load::signals(&self.run.shared, self.run.id).await {
+            match Box::pin(load::signals(&self.run.shared, self.run.id)).await {
                 Ok(found) => signals = found,
                 // They stay in the store, and the sweep will ring again.
                 Err(StoreError::Unavailable(_)) => {}

@@ -232,6 +232,14 @@ async fn delegate(task: &Context, name: &str) -> Option<Function> {
     if let Some(schema) = agent.agent.input_schema().and_then(Value::as_object) {
         parameters["properties"][action::DATA] = schema::portable(schema).into();
         parameters["required"] = json!([action::MESSAGE, action::DATA]);
+        if agent.agent.takes_one_part() {
+            parameters["properties"] = json!({action::DATA: schema::portable(schema)});
+            parameters["required"] = json!([action::DATA]);
+        }
+    } else if agent.agent.takes_one_part() {
+        parameters["required"] = json!([]);
+        parameters["properties"][action::DATA]["description"] =
+            "Structured input. Give this or `message`, never both.".into();
     }
     Some(Function {
         description: describe(name, card),

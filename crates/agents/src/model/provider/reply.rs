@@ -54,6 +54,14 @@ pub(super) fn watched(options: ChatOptions) -> (ChatOptions, Arc<Mutex<Frames>>)
     (options, frames)
 }
 
+/// The reasons to stop with which a provider says that its reply is not whole.
+const EARLY_ENDS: [&str; 4] = [
+    "error",
+    "abort",
+    "insufficient_system_resource",
+    "pause_turn",
+];
+
 impl<'a> Incoming<'a> {
     pub(super) fn new(
         model: &'a Model,
@@ -146,7 +154,9 @@ impl<'a> Incoming<'a> {
             }
             Some(StopReason::MaxTokens(_)) => Ending::CutOff,
             Some(StopReason::ContentFilter(why)) => Ending::Filtered(why.clone()),
-            Some(StopReason::Other(why)) if provider == Provider::Gemini || why == "error" => {
+            Some(StopReason::Other(why))
+                if provider == Provider::Gemini || EARLY_ENDS.contains(&why.as_str()) =>
+            {
                 return Err(Trouble::new("its reply ended early", Retry::Soon).saying(why));
             }
             _ => Ending::Finished,

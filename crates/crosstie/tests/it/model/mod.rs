@@ -5,6 +5,7 @@ mod durability;
 mod functions;
 mod limits;
 mod memory;
+mod neighbours;
 mod research;
 mod wires;
 

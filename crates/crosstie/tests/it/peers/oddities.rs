@@ -225,3 +225,30 @@ async fn an_answer_that_is_refused_fails_the_step_and_cancels_the_peers_task() {
     assert!(task.status_text().contains("only images"), "{task:#}");
     until("the cancel", || stub.requests("Cancel").len() == 1).await;
 }
+
+#[tokio::test]
+async fn the_texts_of_an_artifact_that_came_whole_stay_apart() {
+    let parts = json!([{"text": "12"}, {"text": "34"}]);
+    let mut whole = chunk("x", "", false);
+    whole["artifactUpdate"]["artifact"]["parts"] = parts.clone();
+    let events = vec![
+        json!({"task": task("WORKING", "")}),
+        whole,
+        update("COMPLETED", ""),
+    ];
+    let stub = Stub::start(true, move |_, _| Reply::Events(events.clone())).await;
+    assert_eq!(outcome(&stub).await["artifacts"][0]["parts"], parts);
+}
+
+#[tokio::test]
+async fn a_question_comes_with_the_draft_that_it_is_about() {
+    let stub = Stub::start(true, |_, _| {
+        Reply::Events(vec![
+            json!({"task": task("WORKING", "")}),
+            chunk("x", "THE DRAFT", false),
+            update("INPUT_REQUIRED", "Send it? "),
+        ])
+    });
+    let asked = outcome(&stub.await).await.status_text();
+    assert!(asked.ends_with("Send it? THE DRAFT"), "{asked}");
+}
