@@ -2,6 +2,7 @@
 
 mod address;
 pub mod agent;
+mod arguments;
 mod client;
 pub mod egress;
 pub mod expr;

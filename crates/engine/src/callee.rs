@@ -8,6 +8,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{Content, Context, Failure, Rules};
 
+/// The media type of a result which says only that the other side has taken the work on. The end of
+/// the calling task then tells what came of it.
+pub const RECEIPT_TYPE: &str = "application/vnd.crosstie.receipt+json";
+
 /// Something outside that a task can call through the gate, such as a tool.
 ///
 /// The gate drops either future at a timeout or a cancel.

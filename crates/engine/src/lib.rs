@@ -31,7 +31,7 @@ mod usage;
 mod vault;
 
 pub use agent::{Agent, Compiler, Registration};
-pub use callee::{Call, CallError, Callee, Toolbox};
+pub use callee::{Call, CallError, Callee, RECEIPT_TYPE, Toolbox};
 pub use caller::{Caller, View};
 pub use content::Content;
 pub use context::{

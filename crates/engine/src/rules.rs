@@ -123,6 +123,13 @@ pub(crate) enum Judgement {
 }
 
 impl Rules {
+    /// Whether a rule or a person looks at the arguments of a call.
+    pub fn is_guarded(&self) -> bool {
+        self.deny.is_some()
+            || self.effect == Effect::Irreversible
+            || matches!(self.approval, Approval::Required(_))
+    }
+
     /// The rules of a callee that has only an effect.
     pub fn new(effect: Effect) -> Self {
         Self {

@@ -58,6 +58,10 @@ impl AgentSpec {
             let problem = Problem::new(&place, format!("`{name}` cannot be an agent's name"));
             problems.push(problem.at_key().suggest(NAME_RULE));
         }
+        if self.allow.as_ref().is_some_and(Vec::is_empty) {
+            let problem = Problem::new(&place.key("allow"), "`allow` names no role").at_key();
+            problems.push(problem.suggest("name one, or use `private: true`"));
+        }
         card::card(name, self, &place, problems)
     }
 

@@ -26,6 +26,7 @@ pub struct AgentSpec {
     /// Other agents may call it, and it is not served.
     pub private: bool,
     /// The roles or scopes of which a caller needs one. Without it, every accepted caller may call.
+    #[serde(deserialize_with = "not_blank")]
     pub allow: Option<Vec<String>>,
     /// What it can do, for its card. By default one skill, from its name and description.
     pub skills: Vec<SkillSpec>,

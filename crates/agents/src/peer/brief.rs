@@ -1,13 +1,14 @@
-//! The first message to a peer. It is the one call that passes the gate.
+//! The first message to a peer. It is the call that passes the gate.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use crosstie_a2a::client::{Client, Error, Follower};
-use crosstie_a2a::{Json, Message, Part, Payload, Role, SendMessageResponse};
+use crosstie_a2a::{Json, Message, Part, Role, SendMessageResponse};
 use crosstie_engine::{
-    Call, CallError, Callee, Content, Context, DEPTH_KEY, Failure, Rules, SKILL_KEY,
+    Approval, Call, CallError, Callee, Content, Context, DEPTH_KEY, Effect, Failure, RECEIPT_TYPE,
+    Rules, SKILL_KEY,
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -15,9 +16,7 @@ use serde_json::{Map, Value, json};
 use tokio::task::JoinHandle;
 
 use super::link::Link;
-
-/// Tells a [`Receipt`] from the other results of the call: a direct answer, or a settlement.
-const RECEIPT_TYPE: &str = "application/vnd.crosstie.receipt+json";
+use crate::arguments::Arguments;
 
 /// For how long the id of a task that is no longer wanted is awaited, in order to cancel it.
 const LATE_RECEIPT: Duration = Duration::from_secs(5 * 60);
@@ -119,32 +118,38 @@ fn message(task: &Context, message_id: String) -> Message {
     }
 }
 
-/// The message as rules and people see it: shaped like any content, without the bytes of files.
-pub(super) fn arguments(task: &Context) -> Result<Value, Failure> {
-    let input = task.input();
-    let data = input.parts.iter().filter_map(Part::as_data);
-    let mut data: Vec<Value> = (data.map(Json::parse).collect::<Result<_, _>>())
-        .map_err(|error| Failure::permanent(format!("the data cannot be sent: {error}")))?;
-    let more_data = data.split_off(data.len().min(1));
-    let files: Vec<_> = input.files().map(file).collect();
-    let mut arguments = json!({"text": input.text(), "data": data.pop(), "files": files});
-    if !more_data.is_empty() {
-        arguments["more_data"] = more_data.into();
-    }
+/// The message as rules and people see it.
+pub(super) fn arguments(task: &Context, described: &Arguments) -> Value {
+    let mut arguments = described.to_value();
     if let Some(skill) = task.skill() {
         arguments["skill"] = skill.into();
     }
-    Ok(arguments)
+    arguments
 }
 
-fn file(part: &Part) -> Value {
-    let mut file = json!({"filename": part.filename, "media_type": part.media_type});
-    match &part.payload {
-        Payload::Raw(bytes) => file["size"] = bytes.len().into(),
-        Payload::Url(url) => file["url"] = url.as_str().into(),
-        Payload::Text(_) | Payload::Data(_) => {}
+/// Puts an answer to the peer's rules. It sends nothing, so its own outcome is never in doubt.
+pub(super) struct Clearance(Arc<Rules>);
+
+impl Clearance {
+    pub(super) fn by(rules: &Rules) -> Arc<Self> {
+        let mut rules = rules.clone();
+        if rules.effect == Effect::Irreversible && matches!(rules.approval, Approval::ByEffect) {
+            rules.approval = Approval::Required(Default::default());
+        }
+        rules.effect = Effect::Read;
+        Arc::new(Self(Arc::new(rules)))
     }
-    file
+}
+
+#[async_trait]
+impl Callee for Clearance {
+    async fn prepare(&self, _: &Value) -> Result<Arc<Rules>, Failure> {
+        Ok(Arc::clone(&self.0))
+    }
+
+    async fn call(&self, _: Call) -> Result<Content, CallError> {
+        Ok(Content::default())
+    }
 }
 
 /// A message on its way. If it is dropped, the task that the peer then names is canceled.

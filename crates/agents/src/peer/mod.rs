@@ -51,13 +51,13 @@ impl Peers {
         let link = Link::new(name, spec, reply_limit, &place);
         let link = Arc::new(link.map_err(|problem| problems.push(problem)).ok()?);
         self.0.push(Arc::clone(&link));
-        let rules = Arc::new(Rules {
+        let rules = Arc::new(crate::arguments::covering_answers(Rules {
             effect: rule.effect.unwrap_or(Effect::Write),
             is_effect_assumed: rule.effect.is_none(),
             setting: format!("peers.{name}"),
             deny: rule.deny,
             approval: rule.approval.unwrap_or_default(),
-        });
+        }));
         Some(Registration {
             name: name.to_owned(),
             card: AgentCard {

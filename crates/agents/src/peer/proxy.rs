@@ -9,11 +9,12 @@ use crosstie_a2a::{Json, Message, Role};
 use crosstie_engine::{Agent, Content, Context, Failure, Remote, Rules, Undelivered};
 use parking_lot::Mutex;
 
-use super::brief::{self, Brief, Receipt};
+use super::brief::{self, Brief, Clearance, Receipt};
 use super::follow::Following;
 use super::link::Link;
 use super::question::{Answer, Question};
 use super::trouble;
+use crate::arguments::{Arguments, check_judgeable};
 
 pub(super) struct Proxy {
     pub(super) link: Arc<Link>,
@@ -28,7 +29,9 @@ impl Agent for Proxy {
             rules: Arc::clone(&self.rules),
             follower: Mutex::default(),
         });
-        let arguments = brief::arguments(&task)?;
+        check_judgeable(&self.rules, &task.message().parts)?;
+        let mut described = Arguments::new(&task.input(), None);
+        let arguments = brief::arguments(&task, &described);
         // A peer may do all its work before it replies, so only the step's `timeout` limits this.
         let sent = task.call(&self.link.name, brief.clone(), arguments, Duration::MAX);
         let sent = sent.await?;
@@ -51,7 +54,20 @@ impl Agent for Proxy {
             let Some(question) = Question::within(&result) else {
                 return Ok(result);
             };
-            let parts = task.ask(question.content(&self.link.name)).await?.parts;
+            let asked = question.content(&self.link.name);
+            let said = task.ask(asked.clone()).await?;
+            // What the rules would stop in the first message must not get through in the second.
+            if self.rules.is_guarded() {
+                check_judgeable(&self.rules, &said.parts)?;
+                described.add_answer(&asked.text(), &said, None);
+                let (gate, arguments) = (
+                    Clearance::by(&self.rules),
+                    brief::arguments(&task, &described),
+                );
+                task.call(&self.link.name, gate, arguments, Duration::MAX)
+                    .await?;
+            }
+            let parts = said.parts;
             answers += 1;
             let message = Message {
                 message_id: format!("{}-answer-{answers}", task.id()),

@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::http::Address;
-use super::{Command, Http, Program, Transport, arguments};
+use super::{Command, Http, Program, Transport};
 use crate::agent::{AgentSpec, Resources};
+use crate::arguments;
 use crate::rules::RuleSpec;
 use crate::{Place, Problem};
 

@@ -3,7 +3,6 @@
 //! Each run is one call through the gate. A program that asks a question ends, and is run again
 //! with the answer, so a task that waits has no process and no connection.
 
-mod arguments;
 mod command;
 mod compile;
 mod events;
@@ -18,13 +17,13 @@ use std::time::Duration;
 use crosstie_engine::{Content, Context, Failure, Rules};
 use tokio::sync::Semaphore;
 
-use self::arguments::Arguments;
 use self::command::Command;
 pub use self::compile::Today;
 use self::http::Http;
 use self::output::Report;
 use self::request::Request;
 use self::run::Run;
+use crate::arguments::Arguments;
 
 /// A `command` or `http` agent.
 pub(crate) struct Program {
@@ -52,6 +51,7 @@ impl Program {
         task: Context,
         input: Content,
     ) -> Result<Content, Failure> {
+        crate::arguments::check_judgeable(&self.rules, &task.message().parts)?;
         let mut arguments = Arguments::new(&input, self.has_events.then(|| task.message()));
         let mut request = match self.has_events {
             true => Request::events(input),
@@ -75,6 +75,7 @@ impl Program {
                 Some(output::Ending::Reject(reason)) => return Err(Failure::rejected(reason)),
                 Some(output::Ending::Ask { question, state }) => {
                     let answer = task.ask(question.as_str().into()).await?;
+                    crate::arguments::check_judgeable(&self.rules, &answer.parts)?;
                     arguments.add_answer(&question, &answer, state.as_ref());
                     request.add_answer(state);
                 }

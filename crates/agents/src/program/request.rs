@@ -45,6 +45,10 @@ impl Request {
         }
         // Chat clients send an empty text along with an attachment.
         let parts = parts.iter().filter(|part| part.as_text() != Some(""));
+        // Beside a file or a list there is no room for the others' answers, so it just votes again.
+        let parts = parts.filter(|part| {
+            part.as_text().is_none() || part.filename != crosstie_engine::decision::OTHER_ANSWERS
+        });
         let parts: Vec<_> = parts.collect();
         let body = match (&parts[0].payload, parts.len()) {
             (Payload::Data(data), 1) => Body::new(data.to_string(), JSON),

@@ -9,7 +9,8 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::output::Output;
-use super::{Program, Request, Transport, arguments};
+use super::{Program, Request, Transport};
+use crate::arguments;
 
 pub(super) struct Run {
     pub(super) program: Arc<Program>,

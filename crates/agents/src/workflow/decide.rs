@@ -3,6 +3,7 @@
 use crosstie_a2a::Json;
 use crosstie_engine::decision::{Ballot, whole_value};
 use crosstie_engine::{Assessment, Content, Context, Failure, Panel};
+use serde_json::Value;
 
 use super::frame::Frame;
 use crate::expr::{DECISION_FIELDS, Datum, Template};
@@ -53,7 +54,17 @@ impl Decide {
 /// An empty list in the answer's data is a real value.
 fn is_absent(value: &Json, compare: &Template, frame: &Frame<'_>) -> bool {
     let of_nothing = || compare.json(&frame.for_answer(Content::default()));
-    matches!(value.as_str(), "\"\"" | "[]") && of_nothing().is_ok_and(|it| it == *value)
+    value.parse().is_ok_and(|it| is_hollow(&it)) && of_nothing().is_ok_and(|it| it == *value)
+}
+
+fn is_hollow(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(list) => list.iter().all(is_hollow),
+        Value::Object(map) => map.values().all(is_hollow),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
 }
 
 /// Gives the result of a decision that failed or was skipped the fields that it lacks.

@@ -118,7 +118,9 @@ impl DecideSpec {
         // Every member would agree on a constant, such as an expression without its braces.
         let compare = self.compare.as_ref().map(|it| it.0.to_string());
         let reads_answer = |text: &String| {
-            (text.split_once("${{")).is_some_and(|(_, rest)| rest.contains("answer"))
+            let expressions = text.split_once("${{").map_or("", |(_, rest)| rest);
+            let mut paths = expressions.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
+            paths.any(|path| path.split('.').next() == Some("answer"))
         };
         if compare.is_some_and(|text| !reads_answer(&text)) {
             let message = "`compare` does not read `answer`, so all answers would agree".into();

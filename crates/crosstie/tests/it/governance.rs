@@ -103,6 +103,15 @@ async fn rules_decide_each_call_and_the_log_has_all_that_happened() {
     assert_eq!(events[7]["decision"]["ballots"][2]["outcome"], "outvoted");
 
     let export = server.project.run(&["audit", "export"]).await.stdout;
+    server.project.write("empty.jsonl", "");
+    assert_eq!(
+        server
+            .project
+            .run(&["audit", "verify", "empty.jsonl"])
+            .await
+            .code,
+        1
+    );
     server.project.write(
         "saved.jsonl",
         format!("\u{feff}{}", export.replace('\n', "\r\n")),
@@ -286,4 +295,83 @@ agents:
     let output = project.run(&["check"]).await;
     assert_eq!(output.code, 0);
     assert!(output.stdout.contains("so it is a function"), "{output:?}");
+}
+
+#[tokio::test]
+async fn a_peers_rules_hold_for_answers_and_its_real_end_is_audited() {
+    let far = Server::start("agents: {bank: {steps: [{ask: How much?}, {fail: no funds}]}}").await;
+    let rules = r#"deny: "${{ args.data.amount > 1000 }}", approval: {unless: "${{ args.data.amount < 100 }}"}"#;
+    let url = far.agent("bank").url;
+    let near = Server::start(&format!(
+        "peers: {{bank: {{url: '{url}', effect: irreversible, {rules}}}}}\nagents: {{a: {{steps: [{{agent: bank}}]}}}}"
+    ))
+    .await;
+    let agent = near.agent("a");
+    for (amount, reason, ending) in [(5000, "`deny` rule", "unknown"), (5, "no funds", "failed")] {
+        let task = agent.send(payment("first", 5)).await;
+        let ended = agent.answer(&task, payment("second", amount)).await;
+        assert!(ended.status_text().contains(reason), "{ended}");
+        let last = events(&near.project).await.pop().unwrap();
+        assert!(last["outcome"]["ending"][ending].is_string(), "{last}");
+    }
+}
+
+#[tokio::test]
+async fn a_program_gets_what_the_rules_judged_and_the_log_has_all_of_it() {
+    let server =
+        Server::start("agents: {wire: {command: [cat], effect: irreversible, approval: never}}")
+            .await;
+    let twice = server
+        .project
+        .run(&["send", "wire", "--data", r#"{"a":{"n":9,"n":5}}"#])
+        .await;
+    assert!(
+        twice.code == 1 && twice.stderr.contains("`n` twice"),
+        "{twice:?}"
+    );
+    let long = json!({"note": "x".repeat(2000), "amount": 5});
+    server.agent("wire").send(data(long.clone())).await;
+    assert_eq!(
+        events(&server.project).await[0]["call"]["arguments"]["data"],
+        long
+    );
+}
+
+#[tokio::test]
+async fn members_do_not_agree_on_nothing_and_programs_vote_in_later_rounds() {
+    let server = Server::start(
+        r#"
+agents:
+  one: {output: {n: 1}}
+  two: {output: {n: 2}}
+  hollow: {steps: [{decide: {among: [one, two], compare: {t: "${{ answer.text }}"}, otherwise: fail}}]}
+  cat: {command: [cat], effect: read}
+  rounds: {steps: [{decide: {among: [one, cat], rounds: 2, otherwise: fail}}]}
+"#,
+    )
+    .await;
+    assert_eq!(
+        server.agent("hollow").send(text("hi")).await.state(),
+        "FAILED"
+    );
+    server.agent("rounds").send(data(json!([1]))).await;
+    let last = &events(&server.project).await.pop().unwrap()["decision"];
+    assert_eq!(
+        (&last["round"], &last["ballots"][1]["value"]),
+        (&json!(2), &json!([1]))
+    );
+}
+
+#[tokio::test]
+async fn a_guard_that_would_guard_nothing_is_a_mistake() {
+    for agent in [
+        "{output: a, allow: }",
+        "{output: a, allow: []}",
+        r#"{steps: [{decide: {among: [b, c], compare: "${{ input.data.answer }}"}}]}"#,
+    ] {
+        let project = Project::new(&format!(
+            "agents: {{a: {agent}, b: {{output: b}}, c: {{output: c}}}}"
+        ));
+        assert_ne!(project.run(&["check"]).await.code, 0, "{agent}");
+    }
 }

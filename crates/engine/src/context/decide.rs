@@ -280,9 +280,12 @@ fn with_other_answers(
         let joined = format!(r#"{fields}{comma}"other_answers":{others}}}"#);
         question.parts[0].payload = Part::data(joined.parse::<Json>().map_err(unwritable)?).payload;
     } else {
-        question.parts.push(Part::text(format!(
-            "No answer won the last round, so answer again. The others answered: {others}"
-        )));
+        let text =
+            format!("No answer won the last round, so answer again. The others answered: {others}");
+        question.parts.push(Part {
+            filename: crate::decision::OTHER_ANSWERS.into(),
+            ..Part::text(text)
+        });
     }
     Ok(question)
 }

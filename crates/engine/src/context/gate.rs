@@ -329,8 +329,9 @@ impl Passage {
         Intent::Call {
             callee: self.name.clone(),
             arguments: match &self.callee {
-                Ok(callee) => callee.abridged(&self.json),
-                Err(_) => self.json.clone(),
+                // The audit log takes these from the journal, and outlives the task's messages.
+                Ok(callee) if effect != Some(Effect::Irreversible) => callee.abridged(&self.json),
+                _ => self.json.clone(),
             },
             effect,
             by: self.by.clone(),

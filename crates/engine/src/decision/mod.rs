@@ -18,6 +18,9 @@ pub(crate) use self::value::is_void;
 pub use self::value::whole_value;
 use crate::{Content, Ruling, TaskId, Verdict};
 
+/// The `filename` of the text part in which a later round shows the other answers.
+pub const OTHER_ANSWERS: &str = "other_answers";
+
 /// One count of a decision: a round, or a person's ruling on its last round.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {

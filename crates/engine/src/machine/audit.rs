@@ -1,12 +1,12 @@
 //! Which of a task's doings go to the audit log. They are read off its journal, so no route to a
 //! callee can leave them out.
 
-use crosstie_a2a::Timestamp;
+use crosstie_a2a::{TaskState, Timestamp};
 
 use super::Machine;
 use crate::audit::{Ending, Event, Place, Record as AuditRecord, Subject};
 use crate::journal::{Closing, Intent, Outcome, Path, Record};
-use crate::{Effect, FailureKind, ItemId};
+use crate::{Effect, Failure, FailureKind, ItemId, RECEIPT_TYPE};
 
 impl Machine {
     /// Adds a record to the audit log, in the task's next commit.
@@ -34,25 +34,40 @@ impl Machine {
         }
     }
 
-    /// The task is ending, so the calls that still run will never be closed.
-    pub(super) fn audit_running_calls(&mut self, at: Timestamp) {
-        for (path, intent) in self.journal.open_from(&Path::default()) {
-            if let Some(Event::Call { callee, .. }) = of_opening(&path, &intent) {
-                let ending = Ending::Unknown("its task ended while it was running".into());
-                self.audit(
-                    Event::Outcome {
-                        path,
-                        callee,
-                        ending,
-                    },
-                    at,
-                );
-            }
+    /// The task is ending. That ends the calls which still run, and those that got only a receipt.
+    pub(super) fn audit_open_calls(
+        &mut self,
+        state: TaskState,
+        failure: Option<&Failure>,
+        at: Timestamp,
+    ) {
+        let mut events = Vec::new();
+        for (path, entry) in self.journal.entries() {
+            let Some(Event::Call { path, callee, .. }) = of_opening(path, &entry.opening.intent)
+            else {
+                continue;
+            };
+            let ending = match (&entry.closing, failure) {
+                (Some(closing), _) if !is_receipt(&closing.outcome) => continue,
+                (Some(_), _) if state == TaskState::Completed => Ending::Done,
+                // The note is taken back once the other side has said how it ended.
+                (Some(_), Some(failure)) if self.journal.note.is_none() => {
+                    Ending::Failed(failure.reason.clone())
+                }
+                _ => Ending::Unknown("its task ended while it was running".into()),
+            };
+            events.push(Event::Outcome {
+                path,
+                callee,
+                ending,
+            });
         }
+        events.into_iter().for_each(|event| self.audit(event, at));
     }
 
     fn of_closing(&self, path: &Path, closing: &Closing) -> Option<Event> {
         match &self.journal.entry(path)?.opening.intent {
+            Intent::Call { .. } if is_receipt(&closing.outcome) => None,
             Intent::Call {
                 callee,
                 effect: Some(Effect::Irreversible),
@@ -92,6 +107,10 @@ impl Machine {
             _ => None,
         }
     }
+}
+
+fn is_receipt(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Done(result) if matches!(&result.parts[..], [part] if part.media_type == RECEIPT_TYPE))
 }
 
 fn of_opening(path: &Path, intent: &Intent) -> Option<Event> {

@@ -168,7 +168,7 @@ impl Machine {
         if self.is_terminal() {
             return;
         }
-        self.audit_running_calls(now);
+        self.audit_open_calls(state, failure.as_ref(), now);
         let unknown =
             |callee: &str| format!("Whether the call to {callee} took effect is unknown.");
         let is_permanent = (failure.as_ref()).is_some_and(|it| it.kind == FailureKind::Permanent);

@@ -27,7 +27,8 @@ impl Verify {
         let mut verifier = Verifier::new(self.head);
         let mut check = |line: String| verifier.check(&line).context(BROKEN);
         let is_written = match &self.file {
-            Some(path) => each_line(path, &mut check).map(|()| false)?,
+            // An empty file is also what a failed export leaves.
+            Some(path) => each_line(path, &mut check).map(|()| true)?,
             None => Source::find(global)?.each_line(&mut check).await?,
         };
         let verified = verifier.finish(is_written).context(BROKEN)?;

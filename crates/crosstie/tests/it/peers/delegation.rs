@@ -155,7 +155,9 @@ async fn the_rules_see_the_message_and_nothing_is_sent_before_an_approval() {
     let task = front.send(message(parts)).await;
     let item = near.next_item().await;
     assert_eq!(item["callee"], "far");
-    let files = json!([{"filename": "a.bin", "media_type": "image/png", "size": 2}]);
+    let digest = "06eb7d6a69ee19e5fbdf749018d3d2abfa04bcbd1365db312eb86dc7169389b8";
+    let files =
+        json!([{"filename": "a.bin", "media_type": "image/png", "size": 2, "sha256": digest}]);
     assert_eq!(
         item["arguments"],
         json!({"text": "", "data": {"total": 5}, "files": files, "more_data": ["more"]})

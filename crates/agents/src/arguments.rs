@@ -1,9 +1,11 @@
-//! A run's input as rules and approvers see it.
+//! A message to a program or a peer, as rules and approvers see it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crosstie_a2a::{Json, Message, Part, Payload};
-use crosstie_engine::{Approval, Condition, Content, Facts, Rules};
+use crosstie_engine::{Approval, Condition, Content, Facts, Failure, Rules};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
@@ -12,7 +14,7 @@ const ANSWERS: &str = "answers";
 /// Longer arguments are not written out in the journal: the task's messages have them.
 const JOURNALED_BYTES: usize = 1024;
 
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     input: Map<String, Value>,
     answers: Vec<Value>,
     state: Option<Value>,
@@ -20,7 +22,7 @@ pub(super) struct Arguments {
 
 impl Arguments {
     /// `message` is given if the program gets more of it than the parts.
-    pub(super) fn new(input: &Content, message: Option<&Message>) -> Self {
+    pub(crate) fn new(input: &Content, message: Option<&Message>) -> Self {
         let mut input = describe(input);
         let metadata = message.and_then(|message| message.metadata.as_ref());
         input.extend(metadata.map(|metadata| ("metadata".into(), value(metadata))));
@@ -31,14 +33,14 @@ impl Arguments {
         }
     }
 
-    pub(super) fn add_answer(&mut self, question: &str, answer: &Content, state: Option<&Json>) {
+    pub(crate) fn add_answer(&mut self, question: &str, answer: &Content, state: Option<&Json>) {
         let mut entry = Map::from_iter([("question".into(), question.into())]);
         entry.extend(describe(answer));
         self.answers.push(entry.into());
         self.state = state.map(value);
     }
 
-    pub(super) fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         let mut arguments = self.input.clone();
         if !self.answers.is_empty() {
             arguments.insert(ANSWERS.into(), self.answers.clone().into());
@@ -49,7 +51,7 @@ impl Arguments {
 }
 
 /// What the journal keeps of the arguments of each attempt.
-pub(super) fn abridged(arguments: &Json) -> Json {
+pub(crate) fn abridged(arguments: &Json) -> Json {
     let text = arguments.as_str();
     if text.len() <= JOURNALED_BYTES {
         return arguments.clone();
@@ -93,7 +95,7 @@ fn value(json: &Json) -> Value {
 
 /// Makes `deny` and `unless` hold for the caller's answers too, so that what they would stop in the
 /// first message cannot be sent in the second.
-pub(super) fn covering_answers(mut rules: Rules) -> Rules {
+pub(crate) fn covering_answers(mut rules: Rules) -> Rules {
     let cover = |condition, stricter| -> Arc<dyn Condition> {
         Arc::new(OverAnswers {
             condition,
@@ -128,5 +130,60 @@ impl Condition for OverAnswers {
             true => Ok(self.stricter),
             false => self.condition.holds(facts),
         }
+    }
+}
+
+/// Data goes on as the text that it came in. With a key twice, the rules would judge one value and
+/// the receiver might take the other.
+pub(crate) fn check_judgeable(rules: &Rules, parts: &[Part]) -> Result<(), Failure> {
+    for data in parts
+        .iter()
+        .filter_map(Part::as_data)
+        .filter(|_| rules.is_guarded())
+    {
+        let unclear = |why| Failure::rejected(format!("the data cannot be judged: {why}"));
+        data.parse::<NoKeyTwice>().map_err(unclear)?;
+    }
+    Ok(())
+}
+
+struct NoKeyTwice;
+
+impl<'de> Deserialize<'de> for NoKeyTwice {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($scalar:ty)?))*) => {$(
+        fn $visit<E>(self $(, _: $scalar)?) -> Result<Self, E> {
+            Ok(self)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for NoKeyTwice {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("JSON")
+    }
+
+    accept! { visit_unit() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str) }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self, A::Error> {
+        while list.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        let mut seen = HashSet::new();
+        while let Some((key, Self)) = map.next_entry::<String, Self>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format!("it has the key `{key}` twice")));
+            }
+        }
+        Ok(self)
     }
 }
