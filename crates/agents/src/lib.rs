@@ -4,6 +4,7 @@ mod address;
 pub mod agent;
 mod arguments;
 mod client;
+pub mod credentials;
 pub mod egress;
 pub mod expr;
 pub mod mcp;

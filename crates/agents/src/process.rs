@@ -226,6 +226,7 @@ async fn log_stderr(name: String, stderr: ChildStderr) {
         .await
     {
         let text = String::from_utf8_lossy(line.trim_ascii_end());
+        let text = crosstie_engine::secrets::masked(text.into_owned());
         if !text.is_empty() {
             tracing::info!(program = name, line = &*text, "standard error");
         }

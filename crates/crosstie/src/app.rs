@@ -13,7 +13,7 @@ use crosstie_agents::mcp;
 use crosstie_agents::peer::Peers;
 use crosstie_agents::push::Webhooks;
 use crosstie_engine::store::StoreError;
-use crosstie_engine::{Engine, Settings, Setup, Vault};
+use crosstie_engine::{Engine, Keyring, Settings, Setup, Vault, secrets};
 use crosstie_server::{Options, Port, Tls, TlsError};
 use crosstie_store::{OpenError, Sqlite};
 use tokio::net::{TcpListener, TcpSocket};
@@ -93,8 +93,9 @@ impl App {
         };
 
         folder.create().map_err(in_folder)?;
-        let store = Sqlite::open(folder.path())?;
+        let store = Arc::new(Sqlite::open(folder.path())?);
         let operator_token = folder.ensure_operator_token().map_err(in_folder)?;
+        secrets::add(&operator_token);
         // Before the engine starts: a server that cannot listen must not begin any call.
         let address = server.listen;
         let tls = server.tls.map(|files| files.load()).transpose()?;
@@ -114,8 +115,11 @@ impl App {
                 "cards advertise {url}, which only this machine can reach; set server.public_url"
             );
         }
+        let public_url = server.public_url.unwrap_or_else(|| url.clone());
+        let keyring = Keyring::new(store.clone(), Vault::new(&key));
+        config.credentials.attach(keyring, public_url.clone());
         let engine = Engine::start(Setup {
-            store: Arc::new(store),
+            store,
             agents: config.agents,
             toolbox: config.mcp.clone(),
             compiler: Some(compiler),
@@ -139,7 +143,8 @@ impl App {
         }
         Ok(Self {
             options: Options {
-                public_url: server.public_url.unwrap_or_else(|| url.clone()),
+                public_url,
+                broker: config.credentials,
                 keep_alive: server.keep_alive,
                 a2a_versions: server.a2a_versions,
                 auth: server.auth,

@@ -6,7 +6,7 @@ use crosstie_a2a::Json;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{Content, Context, Failure, Rules};
+use crate::{Caller, Content, Context, Failure, Rules};
 
 /// The media type of a result which says only that the other side has taken the work on. The end of
 /// the calling task then tells what came of it.
@@ -31,6 +31,11 @@ pub trait Callee: Send + Sync {
     /// the inbox get them whole.
     fn abridged(&self, arguments: &Json) -> Json {
         arguments.clone()
+    }
+
+    /// Whether there is a [secret](crate::secrets) in what it sends besides its arguments.
+    fn sends_secret(&self) -> bool {
+        false
     }
 
     /// Makes the call, at most once.
@@ -66,10 +71,13 @@ pub enum CallError {
     /// It took no effect, and is worth another try after this long.
     #[error("{0}")]
     Later(String, Duration),
+    /// It took no effect, because no credential could be had for it.
+    #[error(transparent)]
+    Unauthorized(Failure),
 }
 
 /// The tools that tasks can call.
 pub trait Toolbox: Send + Sync + 'static {
-    /// The tool named `SERVER.TOOL`. This contacts nobody.
-    fn find(&self, name: &str) -> Result<Arc<dyn Callee>, Failure>;
+    /// The tool named `SERVER.TOOL`, to be called for `caller`. This contacts nobody.
+    fn find(&self, name: &str, caller: &Caller) -> Result<Arc<dyn Callee>, Failure>;
 }

@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Need;
+
 /// Why a step or a task did not succeed. The reason is shown to the caller.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{reason}")]
@@ -13,6 +15,9 @@ pub struct Failure {
     /// How long to wait before another try, if the callee said that one is worth making.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<Duration>,
+    /// The credential for lack of which nothing was sent. The gate waits for it, and tries again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub need: Option<Box<Need>>,
 }
 
 /// What may be done about a [`Failure`].
@@ -39,6 +44,7 @@ impl Failure {
             kind,
             reason: reason.into(),
             retry_after: None,
+            need: None,
         }
     }
 
@@ -73,5 +79,15 @@ impl Failure {
     /// Whether only the step failed, so that the agent may go on without its result.
     pub fn is_recoverable(&self) -> bool {
         matches!(self.kind, FailureKind::Transient | FailureKind::Permanent)
+    }
+}
+
+impl From<Need> for Failure {
+    fn from(need: Need) -> Self {
+        let failure = Self::permanent(&need.message);
+        Self {
+            need: Some(Box::new(need)),
+            ..failure
+        }
     }
 }

@@ -9,6 +9,7 @@
 
 mod agent;
 pub mod audit;
+mod broker;
 mod callee;
 mod caller;
 mod content;
@@ -20,11 +21,13 @@ mod failure;
 mod id;
 mod inbox;
 pub mod journal;
+mod keyring;
 mod machine;
 mod outbox;
 mod remote;
 mod rules;
 mod runtime;
+pub mod secrets;
 mod signal;
 pub mod store;
 mod usage;
@@ -32,6 +35,7 @@ mod vault;
 
 pub use agent::{Agent, Compiler, Registration};
 pub use callee::{Call, CallError, Callee, RECEIPT_TYPE, Toolbox};
+pub use broker::{Broker, CALLBACK, CONSENT_PATH, Consent, NoConsent};
 pub use caller::{Caller, View};
 pub use content::Content;
 pub use context::{
@@ -42,6 +46,7 @@ pub use engine::{Engine, EntryReport, Settings, Setup, TaskReport, TaskSummary};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;
 pub use inbox::{Item, ItemId, ItemKind, Ruling, RulingError, Verdict};
+pub use keyring::{Keyring, Need};
 pub use outbox::{Courier, Notifier, Undelivered};
 pub use remote::{Health, Remote, Sighting};
 pub use rules::{Approval, ApprovalRule, Condition, Effect, Facts, Rules};

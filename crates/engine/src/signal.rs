@@ -18,6 +18,8 @@ pub(crate) enum Signal {
     Answer { question: String, message: Message },
     /// From a parent: the work is no longer wanted.
     Cancel,
+    /// From the store: the entry of the keyring with this name has changed.
+    Kept(String),
     /// From the child at this place in the journal.
     Report { path: Path, report: Report },
 }

@@ -76,6 +76,14 @@ pub trait Store: Send + Sync + 'static {
     /// Notes how a try at a lane's oldest letter went.
     async fn delivered(&self, delivered: Delivered) -> Result<(), StoreError>;
 
+    /// The entry of the keyring with this name.
+    async fn kept(&self, name: String) -> Result<Option<Kept>, StoreError>;
+
+    /// Writes an entry of the keyring, and in the same commit sends each signal that [`Awaited`] it.
+    ///
+    /// It fails with [`StoreError::Conflict`] unless the stored version is the one before.
+    async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError>;
+
     /// Keeps agent definitions under their ids. Those that are already there stay as they are.
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError>;
 
@@ -188,6 +196,28 @@ pub struct Change {
     pub webhooks: Vec<(String, Option<Vec<u8>>)>,
     /// Letters for the outbox, each with its lane.
     pub letters: Vec<(String, Vec<u8>)>,
+    /// The entries of the keyring that the task now waits for.
+    pub awaited: Vec<Awaited>,
+}
+
+/// An entry of the keyring.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Kept {
+    /// How often it has been written.
+    pub version: u64,
+    /// Encrypted.
+    pub body: Vec<u8>,
+}
+
+/// A task's wait for an entry of the keyring to change.
+#[derive(Clone, Debug)]
+pub struct Awaited {
+    /// The entry.
+    pub name: String,
+    /// The version that the task saw, or 0 for none. If there is a later one, the wait is over.
+    pub version: u64,
+    /// What the task is sent when the wait is over.
+    pub signal: Vec<u8>,
 }
 
 /// One count of a decision, as its whole tree of tasks finds it.

@@ -9,6 +9,7 @@ mod body;
 mod call;
 mod card;
 mod catalogue;
+mod consent;
 mod grpc;
 mod interfaces;
 mod jsonrpc;
@@ -22,6 +23,8 @@ mod routes;
 mod sse;
 mod tls;
 
+use crosstie_engine::Broker;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use listen::{Port, serve};
@@ -45,6 +48,8 @@ pub struct Options {
     pub signing_keys: Vec<crosstie_a2a::signing::SigningKey>,
     /// Opens the admin API.
     pub operator_token: String,
+    /// Obtains credentials from callers.
+    pub broker: Arc<dyn Broker>,
     /// The most bytes in a request's body.
     pub request_body: usize,
     /// How deep a request's JSON may nest.

@@ -56,7 +56,11 @@ pub fn router(engine: Engine, options: Options) -> Router {
             .map(|agent| (agent.name.clone(), Card::new(agent)))
             .collect(),
         first_served: served().next().map(|agent| agent.name.clone()),
-        door: Door::new(options.auth.as_ref(), &options.operator_token),
+        door: Door::new(
+            options.auth.as_ref(),
+            &options.operator_token,
+            options.broker.clone(),
+        ),
         engine,
         options,
     });
@@ -72,6 +76,8 @@ pub fn router(engine: Engine, options: Options) -> Router {
         ("/readyz".to_owned(), get(ready)),
         (JWKS_PATH.to_owned(), get(card::keys)),
     ];
+    // Whoever opens a link to consent is asked who they are by its pages.
+    open.extend(crate::consent::routes());
     for path in [CARD_PATH, OLD_CARD_PATH] {
         open.push((format!("/agents/{{agent}}{path}"), get(card::of_agent)));
         open.push((path.to_owned(), get(card::of_first)));

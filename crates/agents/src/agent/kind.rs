@@ -97,6 +97,7 @@ impl AgentSpec {
             ("env", !self.env.is_empty(), &["command"]),
             ("cwd", self.cwd.is_some(), &["command"]),
             ("headers", !self.headers.is_empty(), &["http"]),
+            ("credentials", self.credentials.is_some(), &["http"]),
             ("events", self.events.is_some(), PROGRAMS),
             ("effect", self.effect.is_some(), PROGRAMS),
             ("deny", self.deny.is_some(), PROGRAMS),

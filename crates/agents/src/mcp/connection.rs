@@ -70,8 +70,12 @@ impl Connection {
                 let transport = Stdio::start(server, program, reply_limit, signals.clone())?;
                 handshake(transport, &signals, mode).await
             }
-            Endpoint::Http { url, headers } => {
-                let transport = http::transport(url, headers, reply_limit)?;
+            Endpoint::Http {
+                url,
+                headers,
+                login,
+            } => {
+                let transport = http::transport(url, headers, login.clone(), reply_limit)?;
                 handshake(transport, &signals, mode).await
             }
         };
@@ -180,7 +184,7 @@ impl Connection {
             _ => None,
         };
         match fault {
-            Some(fault @ Fault::Unreachable(_)) => Failure::Unreachable(fault.into()),
+            Some(fault) if fault.reached_no_tool() => Failure::Unreachable(fault.into()),
             Some(fault @ Fault::Status { had_session, .. }) if fault.may_be_a_stranger() => {
                 if *had_session && !self.session_is_gone().await {
                     return fault.into();
@@ -241,7 +245,7 @@ fn may_be_the_probe(error: &ClientInitializeError) -> bool {
         return true;
     };
     match http_fault(error) {
-        Some(Fault::Unreachable(_)) => false,
+        Some(fault) if fault.reached_no_tool() => false,
         Some(Fault::Status { status, .. }) => status.is_server_error(),
         _ => true,
     }

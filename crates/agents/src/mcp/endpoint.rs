@@ -7,15 +7,21 @@ use url::Url;
 
 use super::http::Headers;
 use super::spec::{ServerSpec, TransportKind};
+use crate::credentials::Login;
 use crate::process::{self, Program};
 use crate::{Place, Problem, address};
 
 /// The protocol needs these for itself.
 const RESERVED_HEADERS: [&str; 2] = ["mcp-protocol-version", "mcp-session-id"];
 
+#[derive(Clone)]
 pub(super) enum Endpoint {
     Stdio(Program),
-    Http { url: Url, headers: Headers },
+    Http {
+        url: Url,
+        headers: Headers,
+        login: Option<Login>,
+    },
 }
 
 impl Endpoint {
@@ -36,6 +42,20 @@ impl Endpoint {
         }
     }
 
+    pub(super) fn login(&self) -> Option<&Login> {
+        match self {
+            Self::Stdio(_) => None,
+            Self::Http { login, .. } => login.as_ref(),
+        }
+    }
+
+    pub(super) fn with_login(mut self, new: Option<Login>) -> Self {
+        if let Self::Http { login, .. } = &mut self {
+            *login = new;
+        }
+        self
+    }
+
     fn stdio(
         command: &str,
         spec: &ServerSpec,
@@ -43,7 +63,11 @@ impl Endpoint {
         place: &Place,
     ) -> Result<Self, Problem> {
         let is_http = spec.kind.is_some_and(|kind| kind != TransportKind::Stdio);
-        let foreign = [("type", is_http), ("headers", !spec.headers.is_empty())];
+        let foreign = [
+            ("type", is_http),
+            ("headers", !spec.headers.is_empty()),
+            ("credentials", spec.credentials.is_some()),
+        ];
         refuse_foreign(&foreign, "command", place)?;
         if command.trim().is_empty() {
             return Err(Problem::new(&place.key("command"), "the command is empty"));
@@ -68,6 +92,7 @@ impl Endpoint {
         Ok(Self::Http {
             url: address::url(url, "https://tools.example.com/mcp", place)?,
             headers: address::headers(&spec.headers, "MCP", &RESERVED_HEADERS, place)?,
+            login: None,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use crosstie_engine::secrets;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 
@@ -19,13 +20,13 @@ pub struct ConnectError {
 impl ConnectError {
     pub(super) fn new(reason: impl Into<String>) -> Self {
         Self {
-            reason: reason.into(),
+            reason: secrets::masked(reason.into()),
             detail: None,
         }
     }
 
     fn with_detail(mut self, detail: impl ToString) -> Self {
-        self.detail = Some(detail.to_string());
+        self.detail = Some(secrets::masked(detail.to_string()));
         self
     }
 
@@ -56,7 +57,7 @@ impl From<&Fault> for ConnectError {
         let root_cause = std::iter::successors(fault.source(), |error| (*error).source()).last();
         match (fault, root_cause) {
             (Fault::Status { status, .. }, _) if matches!(status.as_u16(), 401 | 403) => {
-                plain.with_detail("check the credentials in `headers`")
+                plain.with_detail("check its `credentials` or `headers`")
             }
             (Fault::Status { error: Some(e), .. }, _) => plain.with_detail(&e.message),
             (_, Some(cause)) => plain.with_detail(cause),

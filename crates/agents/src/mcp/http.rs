@@ -29,6 +29,7 @@ use url::Url;
 use super::flight::Flight;
 use super::verbatim;
 use crate::client;
+use crate::credentials::{Login, Unsent};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -49,6 +50,8 @@ pub(super) enum Fault {
         error: Option<ErrorData>,
         had_session: bool,
     },
+    #[error("{0}")]
+    Credential(String),
     #[error("its reply is too large")]
     TooLarge,
     #[error("its reply is not MCP")]
@@ -58,6 +61,14 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub(super) fn reached_no_tool(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::Credential(_) => true,
+            Self::Status { status, .. } => *status == StatusCode::UNAUTHORIZED,
+            _ => false,
+        }
+    }
+
     /// Whether this is how servers answer a session or a revision that they do not know.
     pub(super) fn may_be_a_stranger(&self) -> bool {
         matches!(self, Self::Status { status, .. } if matches!(status.as_u16(), 400 | 404))
@@ -75,9 +86,23 @@ impl From<reqwest::Error> for Fault {
     }
 }
 
+impl From<Unsent> for Fault {
+    fn from(unsent: Unsent) -> Self {
+        match unsent {
+            // A link to consent is for the task's caller, and not for the log.
+            Unsent::Credential(failure) if failure.need.is_some() => {
+                Self::Credential("the caller's credential has ended".into())
+            }
+            Unsent::Credential(failure) => Self::Credential(failure.reason),
+            Unsent::Request(error) => error.into(),
+        }
+    }
+}
+
 pub(super) fn transport(
     url: &Url,
     headers: &Headers,
+    login: Option<Login>,
     reply_limit: usize,
 ) -> Result<StreamableHttpClientTransport<Client>, Fault> {
     let http = client::builder(url).redirect(redirect::Policy::custom(follow_within_origin));
@@ -91,6 +116,7 @@ pub(super) fn transport(
     config.retry_config = Arc::new(resume);
     let client = Client {
         http: http.build()?,
+        login,
         reply_limit,
     };
     Ok(StreamableHttpClientTransport::with_client(client, config))
@@ -111,6 +137,7 @@ fn follow_within_origin(attempt: redirect::Attempt) -> redirect::Action {
 #[derive(Clone)]
 pub(super) struct Client {
     http: reqwest::Client,
+    login: Option<Login>,
     reply_limit: usize,
 }
 
@@ -135,7 +162,7 @@ impl Client {
         if flight.is_some_and(|flight| !flight.depart()) {
             return Err(Fault::Withdrawn);
         }
-        let response = request.send().await?;
+        let response = Login::send(self.login.as_ref(), request).await?;
         let status = response.status();
         if !status.is_success() {
             let error = self.error_in(response).await;
@@ -244,7 +271,7 @@ impl StreamableHttpClient for Client {
     ) -> Result<Reply, Error> {
         let reply = self.post(&uri, &message, session.as_deref(), headers).await;
         match (&reply, Flight::of(&message)) {
-            (Err(Fault::Unreachable(_)), Some(flight)) => flight.turn_back(),
+            (Err(fault), Some(flight)) if fault.reached_no_tool() => flight.turn_back(),
             (Err(Fault::TooLarge), Some(flight)) => flight.set_too_large(),
             _ => {}
         }
@@ -269,7 +296,7 @@ impl StreamableHttpClient for Client {
                 request = request.header(name, value);
             }
         }
-        let response = request.send().await;
+        let response = Login::send(self.login.as_ref(), request).await;
         match response.map_err(|error| Error::Client(error.into()))? {
             response if response.status().is_success() => Ok(self.events(response, None)),
             // Not `SessionExpired`: rmcp would turn that into what looks like the server's answer.
@@ -282,8 +309,17 @@ impl StreamableHttpClient for Client {
         uri: Arc<str>,
         session: Arc<str>,
         _token: Option<String>,
-        headers: Headers,
+        mut headers: Headers,
     ) -> Result<(), Error> {
+        if let Some(login) = &self.login
+            && let Ok(pass) = login.pass(None).await
+        {
+            headers.extend(
+                pass.headers()
+                    .iter()
+                    .map(|(name, value)| (name.clone(), value.clone())),
+            );
+        }
         // A courtesy: the server forgets idle sessions by itself.
         let _ = self.http.delete_session(uri, session, None, headers).await;
         Ok(())

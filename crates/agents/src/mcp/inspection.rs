@@ -22,6 +22,7 @@ pub(crate) async fn inspect(url: &Url, options: &Options) -> Result<Inspection, 
         headers: headers
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect(),
+        login: None,
     };
     let connection = Connection::open("probe", &endpoint, options.max_reply_bytes).await?;
     let inspection = Inspection {
@@ -35,7 +36,7 @@ pub(crate) async fn inspect(url: &Url, options: &Options) -> Result<Inspection, 
 
 /// The reason why `endpoint` could not be opened, or a better one if it is an A2A agent.
 pub(super) async fn explained(error: ConnectError, endpoint: &Endpoint) -> ConnectError {
-    let Endpoint::Http { url, headers } = endpoint else {
+    let Endpoint::Http { url, headers, .. } = endpoint else {
         return error;
     };
     let options = Options {

@@ -12,6 +12,7 @@ mod flight;
 mod http;
 mod inspection;
 mod policy;
+mod pool;
 mod result;
 mod server;
 mod spec;
@@ -22,7 +23,7 @@ mod verbatim;
 use std::path::Path;
 use std::sync::Arc;
 
-use crosstie_engine::{Callee, Effect, Failure, Toolbox};
+use crosstie_engine::{Callee, Caller, Effect, Failure, Toolbox};
 use futures::future::join_all;
 use indexmap::IndexMap;
 
@@ -31,6 +32,7 @@ pub(crate) use self::inspection::inspect;
 use self::server::Server;
 pub use self::spec::{ServerSpec, TransportKind};
 use self::tool::Tool;
+use crate::credentials::Credentials;
 use crate::{Place, Problem};
 
 /// The member of a call's `_meta` that is the same each time that one call is repeated.
@@ -74,12 +76,15 @@ impl Servers {
     pub fn new(
         specs: &IndexMap<String, ServerSpec>,
         base: &Path,
+        credentials: &Credentials,
         reply_limit: usize,
     ) -> Result<Self, Vec<Problem>> {
         let mut problems = Vec::new();
         let mut servers = IndexMap::new();
         for (name, spec) in specs {
-            if let Some(server) = Server::new(name, spec, base, reply_limit, &mut problems) {
+            if let Some(server) =
+                Server::new(name, spec, base, credentials, reply_limit, &mut problems)
+            {
                 servers.insert(name.clone(), Arc::new(server));
             }
         }
@@ -91,8 +96,13 @@ impl Servers {
     }
 
     /// Connects to every server at once, and says of each what it offers or why it cannot be used.
+    /// Those that need a caller's own credential are left out.
     pub async fn connect(&self) -> Vec<(String, Result<Offer, ConnectError>)> {
-        let offers = self.servers.iter().map(async |(name, server)| {
+        let shared = self
+            .servers
+            .iter()
+            .filter(|(_, server)| !server.is_personal());
+        let offers = shared.map(async |(name, server)| {
             let offer = server.session().await.map(|session| Offer {
                 version: session.connection.version(),
                 tools: session.catalog.effects(),
@@ -112,11 +122,24 @@ impl Servers {
         found.map_or((None, false), |(server, name)| server.policy.stated(name))
     }
 
-    /// The tools of one server.
-    pub async fn tools(&self, server: &str) -> Result<Vec<Listed>, ConnectError> {
+    /// Fails if `caller` has no credential for a server that needs one.
+    pub async fn check_login(&self, server: &str, caller: &Caller) -> Result<(), Failure> {
+        match self.servers.get(server) {
+            Some(server) => server.for_caller(&caller.id).check_login().await,
+            None => Ok(()),
+        }
+    }
+
+    /// The tools that one server offers to `caller`.
+    pub async fn tools(&self, server: &str, caller: &Caller) -> Result<Vec<Listed>, ConnectError> {
         let server = self.servers.get(server);
         let server = server.ok_or_else(|| ConnectError::new("it is no longer configured"))?;
-        Ok(server.session().await?.catalog.listed())
+        Ok(server
+            .for_caller(&caller.id)
+            .session()
+            .await?
+            .catalog
+            .listed())
     }
 
     /// Ends every connection and child process. Later calls fail without being sent.
@@ -126,13 +149,13 @@ impl Servers {
 }
 
 impl Toolbox for Servers {
-    fn find(&self, name: &str) -> Result<Arc<dyn Callee>, Failure> {
+    fn find(&self, name: &str, caller: &Caller) -> Result<Arc<dyn Callee>, Failure> {
         let Some((server, tool)) = name.split_once('.') else {
             let reason = format!("`{name}` is not a tool's name; write SERVER.TOOL");
             return Err(Failure::permanent(reason));
         };
         match self.servers.get(server) {
-            Some(server) => Ok(Arc::new(Tool::new(server.clone(), tool))),
+            Some(server) => Ok(Arc::new(Tool::new(server.for_caller(&caller.id), tool))),
             None => {
                 let known = self.servers.keys().map(String::as_str);
                 let problem = Problem::unknown(&Place::default(), "MCP server", server, known);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::{BoxFuture, FutureExt, Shared};
+use futures::future::{BoxFuture, FutureExt, Shared, join_all};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +14,9 @@ use super::endpoint::Endpoint;
 use super::failure::ConnectError;
 use super::inspection::explained;
 use super::policy::Policy;
+use super::pool::Pool;
 use super::spec::ServerSpec;
+use crate::credentials::{Access, Credentials, Login};
 use crate::{Place, Problem};
 
 /// Long enough for a launcher such as `npx` to download the server first.
@@ -28,7 +30,10 @@ type Opened = Result<Arc<Session>, ConnectError>;
 pub(super) struct Server {
     pub(super) name: String,
     endpoint: Endpoint,
-    pub(super) policy: Policy,
+    pub(super) policy: Arc<Policy>,
+    /// Set if each caller is someone else there, and so has a server of their own in `pool`.
+    personal: Option<Arc<Access>>,
+    pool: Pool,
     reply_limit: usize,
     link: Mutex<Link>,
     closed: CancellationToken,
@@ -69,6 +74,7 @@ impl Server {
         name: &str,
         spec: &ServerSpec,
         base: &Path,
+        credentials: &Credentials,
         reply_limit: usize,
         problems: &mut Vec<Problem>,
     ) -> Option<Self> {
@@ -79,15 +85,51 @@ impl Server {
             problems.push(problem.suggest("the dot in SERVER.TOOL ends the server's name"));
         }
         let endpoint = Endpoint::new(spec, base, &place).map_err(|problem| problems.push(problem));
-        let policy = Policy::new(spec, &place, problems);
+        let policy = Arc::new(Policy::new(spec, &place, problems));
+        let endpoint = endpoint.ok()?;
+        let access = match &endpoint {
+            Endpoint::Http { url, .. } => {
+                credentials.access(spec.credentials.as_deref(), url, &place)
+            }
+            Endpoint::Stdio(_) => Ok(None),
+        };
+        let access = access.map_err(|problem| problems.push(problem)).ok()?;
         Some(Self {
             name: name.to_owned(),
-            endpoint: endpoint.ok()?,
+            endpoint: endpoint.with_login(access.as_ref().and_then(Access::shared_login)),
+            personal: access.filter(|access| access.is_personal()),
+            pool: Pool::default(),
             policy,
             reply_limit,
             link: Mutex::new(Link::Down),
             closed: CancellationToken::new(),
         })
+    }
+
+    pub(super) fn is_personal(&self) -> bool {
+        self.personal.is_some()
+    }
+
+    /// The server as the tasks of the caller with this id reach it.
+    pub(super) fn for_caller(self: &Arc<Self>, caller: &str) -> Arc<Self> {
+        let Some(access) = &self.personal else {
+            return self.clone();
+        };
+        self.pool.get(caller, || Self {
+            name: self.name.clone(),
+            endpoint: self.endpoint.clone().with_login(Some(access.login(caller))),
+            personal: None,
+            pool: Pool::default(),
+            policy: self.policy.clone(),
+            reply_limit: self.reply_limit,
+            link: Mutex::new(Link::Down),
+            closed: self.closed.child_token(),
+        })
+    }
+
+    /// Fails if no credential can be had for it.
+    pub(super) async fn check_login(&self) -> Result<(), crosstie_engine::Failure> {
+        Login::check(self.endpoint.login()).await
     }
 
     /// The current session, opened now if there is none.
@@ -174,6 +216,11 @@ impl Server {
 
     pub(super) async fn close(&self) {
         self.closed.cancel();
+        join_all(self.pool.drain().iter().map(|server| server.hang_up())).await;
+        self.hang_up().await;
+    }
+
+    async fn hang_up(&self) {
         let link = std::mem::replace(&mut *self.link.lock(), Link::Down);
         let session = match link {
             Link::Up(session) => Some(session),

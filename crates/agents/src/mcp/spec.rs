@@ -27,6 +27,8 @@ pub struct ServerSpec {
     pub url: Option<String>,
     /// Headers for every request to `url`.
     pub headers: IndexMap<String, String>,
+    /// The entry of `credentials` that its requests carry.
+    pub credentials: Option<String>,
     /// The effect of every tool whose rules give none. It outranks the server's annotations.
     pub effect: Option<EffectSpec>,
     /// Rules for tools, by name or glob. A tool that is not named here is still callable.

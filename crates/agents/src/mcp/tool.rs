@@ -66,7 +66,12 @@ impl Callee for Tool {
     async fn prepare(&self, arguments: &Value) -> Result<Arc<Rules>, crosstie_engine::Failure> {
         let mut may_list_again = true;
         loop {
+            self.server.check_login().await?;
             let session = self.server.session().await;
+            if session.is_err() {
+                // It may be in opening the session that the token turned out to be dead.
+                self.server.check_login().await?;
+            }
             let session = session
                 .map_err(|error| crosstie_engine::Failure::transient(self.unavailable(&error)))?;
             match session.catalog.admit(&self.name, arguments) {
@@ -79,6 +84,19 @@ impl Callee for Tool {
     }
 
     async fn call(&self, call: Call) -> Result<Content, CallError> {
+        let result = self.send(call).await;
+        if let Err(CallError::NotSent(_)) = result {
+            self.server
+                .check_login()
+                .await
+                .map_err(CallError::Unauthorized)?;
+        }
+        result
+    }
+}
+
+impl Tool {
+    async fn send(&self, call: Call) -> Result<Content, CallError> {
         let mut may_reconnect = true;
         loop {
             let session = self.server.session().await;

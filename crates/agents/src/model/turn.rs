@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use crosstie_engine::{
-    Call, CallError, Callee, Chunk, Content, Context, Effect, Failure, RESULT, Rules,
+    Call, CallError, Callee, Chunk, Content, Context, Effect, Failure, RESULT, Rules, secrets,
 };
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::provider::{Model, Progress, Prompt, Retry, Trouble};
-use super::transcript::{Reply, journaled, recalled};
+use super::transcript::{Entry, Reply, journaled, recalled};
 
 /// Tokens that come within this time share a chunk, and so a commit.
 const CHUNK_INTERVAL: Duration = Duration::from_millis(50);
@@ -67,6 +67,13 @@ impl Turn {
 impl Callee for Attempt {
     async fn prepare(&self, _: &Value) -> Result<Arc<Rules>, Failure> {
         Ok(Arc::new(Rules::new(Effect::Read)))
+    }
+
+    /// Whatever else is in a prompt comes from the journal, which has no secrets.
+    fn sends_secret(&self) -> bool {
+        let prompt = &self.turn.prompt;
+        let holds = |entry: &Entry| matches!(entry, Entry::Said(said) if secrets::are_in_parts(&said.parts));
+        secrets::are_in(&prompt.system) || prompt.entries.iter().any(|entry| holds(entry))
     }
 
     async fn call(&self, call: Call) -> Result<Content, CallError> {

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::task::JoinHandle;
 
+use super::line::{Line, is_unauthorized};
 use super::link::Link;
 use crate::arguments::Arguments;
 
@@ -26,6 +27,8 @@ const LATE_RECEIPT: Duration = Duration::from_secs(5 * 60);
 pub(super) struct Receipt {
     pub(super) task_id: String,
     pub(super) context_id: String,
+    /// Whose credential may cancel the task.
+    pub(super) caller: String,
 }
 
 impl Receipt {
@@ -40,6 +43,7 @@ impl Receipt {
 pub(super) struct Brief {
     pub(super) link: Arc<Link>,
     pub(super) rules: Arc<Rules>,
+    pub(super) caller: String,
     /// The stream that the message opened, to go on reading.
     pub(super) follower: Mutex<Option<Follower>>,
 }
@@ -47,10 +51,8 @@ pub(super) struct Brief {
 #[async_trait]
 impl Callee for Brief {
     async fn prepare(&self, _: &Value) -> Result<Arc<Rules>, Failure> {
-        match self.link.client().await {
-            Ok(_) => Ok(Arc::clone(&self.rules)),
-            Err(trouble) => Err(Failure::transient(trouble.for_caller)),
-        }
+        Line::new(&self.link, &self.caller).client().await?;
+        Ok(Arc::clone(&self.rules))
     }
 
     /// Leaves out what is absent, so that `tasks show` has room for the rest.
@@ -61,16 +63,10 @@ impl Callee for Brief {
     }
 
     async fn call(&self, call: Call) -> Result<Content, CallError> {
-        let client = self.link.client().await;
-        let client = client.map_err(|trouble| CallError::NotSent(trouble.for_caller))?;
         // The key alone is the same for each try of a step, and a peer that knows the id would
         // answer a new try with the task that failed.
         let id = format!("{}-{}", call.task.id(), call.idempotency_key);
-        let sending = Sending::start(client, message(&call.task, id));
-        let mut follower = sending
-            .finish()
-            .await
-            .map_err(|error| self.failed(&error))?;
+        let mut follower = self.send(message(&call.task, id)).await?;
         let remote = follower.task();
         if remote.id.is_empty() {
             return match follower.settle(|_| {}).await {
@@ -81,6 +77,7 @@ impl Callee for Brief {
         let receipt = Json::from(json!(Receipt {
             task_id: remote.id.clone(),
             context_id: remote.context_id.clone(),
+            caller: self.caller.clone(),
         }));
         call.task.leave_note(Some(receipt.clone()));
         *self.follower.lock() = Some(follower);
@@ -92,10 +89,24 @@ impl Callee for Brief {
 }
 
 impl Brief {
+    /// A 401 means that the message did nothing, so it is sent once more with a new token.
+    async fn send(&self, message: Message) -> Result<Follower, CallError> {
+        let mut line = Line::new(&self.link, &self.caller);
+        let mut may_renew = true;
+        loop {
+            let client = line.client().await.map_err(CallError::Unauthorized)?;
+            match Sending::start(client, message.clone()).finish().await {
+                Err(error) if may_renew && line.doubt(&error) => may_renew = false,
+                sent => return sent.map_err(|error| self.failed(&error)),
+            }
+        }
+    }
+
     fn failed(&self, error: &Error) -> CallError {
         let reason = self.link.report(error);
         match error {
             Error::NotSent(_) => CallError::NotSent(reason),
+            _ if is_unauthorized(error) => CallError::NotSent(reason),
             // Behind a reply that cannot be read there may well be a task.
             Error::Lost(_) | Error::Invalid(_) | Error::TooLarge(_) => CallError::Lost(reason),
             _ => CallError::Definite(reason),

@@ -1,5 +1,6 @@
 //! Following a peer's task up to its next question or its end, whoever is restarted meanwhile.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crosstie_a2a::client::{Client, Error, Follower};
@@ -10,6 +11,7 @@ use crosstie_engine::{Content, Context, Failure};
 use serde_json::Value;
 
 use super::arrivals::Arrivals;
+use super::line::Line;
 use super::link::Link;
 use super::question::{Answer, Question};
 use super::trouble;
@@ -21,6 +23,7 @@ const MOST_REFUSALS: u32 = 3;
 
 pub(super) struct Following<'a> {
     link: &'a Link,
+    line: Line,
     remote_id: &'a str,
     task: Context,
     /// Until the peer is seen to have left the question.
@@ -40,17 +43,20 @@ pub(super) struct Following<'a> {
 enum Setback {
     Passing(String),
     Lasting(String),
+    /// The task waits for its caller's credential, and then follows on.
+    Needs(Failure),
 }
 
 impl<'a> Following<'a> {
     pub(super) fn new(
-        link: &'a Link,
+        link: &'a Arc<Link>,
         remote_id: &'a str,
         task: Context,
         answer: Option<Answer>,
     ) -> Self {
         Self {
             link,
+            line: Line::new(link, &task.caller().id),
             remote_id,
             task,
             answer,
@@ -82,6 +88,7 @@ impl<'a> Following<'a> {
                     return result(&self.link.name, end, &self.arrivals);
                 }
                 Err(Setback::Lasting(reason)) => return Err(Failure::transient(reason)),
+                Err(Setback::Needs(failure)) => return Err(failure),
                 Err(Setback::Passing(reason)) => {
                     if self.failures == 0 {
                         self.task.status(format!("Trying again: {reason}"));
@@ -94,8 +101,14 @@ impl<'a> Following<'a> {
     }
 
     async fn attempt(&mut self, opened: Option<Follower>) -> Result<SendMessageResponse, Setback> {
-        let client = self.link.client().await;
-        let client = client.map_err(|trouble| Setback::Passing(trouble.for_caller))?;
+        let client = self
+            .line
+            .client()
+            .await
+            .map_err(|failure| match failure.need {
+                Some(_) => Setback::Needs(failure),
+                None => Setback::Passing(failure.reason),
+            })?;
         // Nothing came before the first message, so its stream misses nothing.
         self.has_snapshot = opened.is_some();
         let mut follower = match opened {
@@ -140,6 +153,7 @@ impl<'a> Following<'a> {
         self.is_answer_taken = sent.is_ok();
         // Even after a refusal the task is read again: it may just have moved on.
         sent.map_err(|error| {
+            self.line.doubt(&error);
             self.refusals += u32::from(!error.is_transient());
             match self.refusals {
                 MOST_REFUSALS.. => Setback::Lasting(self.link.report(&error)),
@@ -154,6 +168,7 @@ impl<'a> Following<'a> {
     }
 
     fn setback(&self, error: &Error) -> Setback {
+        self.line.doubt(error);
         match trouble::may_pass(error) {
             true => Setback::Passing(self.link.report(error)),
             false => Setback::Lasting(self.link.report(error)),

@@ -13,7 +13,9 @@ use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use super::PeerSpec;
+use super::line::Clients;
 use super::trouble::{self, Trouble};
+use crate::credentials::{Access, Credentials, Pass};
 use crate::{Place, Problem, address, probe};
 
 /// How often the card of a healthy peer is read.
@@ -27,6 +29,8 @@ pub(super) struct Link {
     url: Url,
     description: Option<String>,
     options: Options,
+    pub(super) access: Option<Arc<Access>>,
+    pub(super) clients: Clients,
     known: Mutex<Known>,
     /// Held during a look, so that those who ask meanwhile share it. It has the last one's end.
     last_look: tokio::sync::Mutex<Option<(Instant, Result<Contact, Trouble>)>>,
@@ -45,7 +49,8 @@ struct Known {
 #[derive(Clone)]
 pub(super) struct Contact {
     pub(super) card: Arc<AgentCard>,
-    client: Client,
+    /// It carries no `credentials`.
+    pub(super) client: Client,
     found: Arc<FoundCard>,
 }
 
@@ -53,12 +58,16 @@ impl Link {
     pub(super) fn new(
         name: &str,
         spec: &PeerSpec,
+        credentials: &Credentials,
         reply_limit: usize,
         place: &Place,
     ) -> Result<Self, Problem> {
+        let url = address::url(&spec.url, "https://example.com/agents/billing", place)?;
         Ok(Self {
             name: name.to_owned(),
-            url: address::url(&spec.url, "https://example.com/agents/billing", place)?,
+            access: credentials.access(spec.credentials.as_deref(), &url, place)?,
+            clients: Clients::default(),
+            url,
             description: spec.description.clone(),
             options: Options {
                 headers: address::headers(&spec.headers, "A2A", &["a2a-version"], place)?,
@@ -72,13 +81,36 @@ impl Link {
         })
     }
 
-    /// The client for the last known card. Only a peer that has never shown one is contacted.
-    pub(super) async fn client(&self) -> Result<Client, Trouble> {
+    /// The last known card. Only a peer that has never shown one is contacted.
+    pub(super) async fn contact(&self) -> Result<Contact, Trouble> {
         let known = self.known.lock().contact.clone();
         match known {
-            Some(contact) => Ok(contact.client),
-            None => Ok(self.discover().await?.client),
+            Some(contact) => Ok(contact),
+            None => self.discover().await,
         }
+    }
+
+    /// A client that sends `pass`, if the card's address has the configured origin.
+    pub(super) fn client_with(&self, contact: &Contact, pass: &Pass) -> Result<Client, Error> {
+        Client::from_card(&contact.found.card, &self.url, &self.options_with(pass))
+    }
+
+    fn options_with(&self, pass: &Pass) -> Options {
+        let mut options = self.options.clone();
+        options.headers.extend(pass.headers());
+        options
+    }
+
+    /// A card is read for no caller, so only with a credential that all callers share.
+    async fn card_options(&self) -> Result<Options, Error> {
+        let Some(login) = self.access.as_ref().and_then(Access::shared_login) else {
+            return Ok(self.options.clone());
+        };
+        let pass = login
+            .pass(None)
+            .await
+            .map_err(|failure| Error::Card(failure.reason))?;
+        Ok(self.options_with(&pass))
     }
 
     /// Reads the card, and notes what came of it.
@@ -103,9 +135,10 @@ impl Link {
 
     async fn read_card(&self) -> Result<Contact, Error> {
         let known = self.known.lock().contact.clone();
+        let options = self.card_options().await?;
         let found = match &known {
-            Some(known) => known.found.refreshed(&self.options).await?,
-            None => FoundCard::find(&self.url, &self.options).await?,
+            Some(known) => known.found.refreshed(&options).await?,
+            None => FoundCard::find(&self.url, &options).await?,
         };
         let client = match known.filter(|known| known.found.card == found.card) {
             // Its connections are kept.

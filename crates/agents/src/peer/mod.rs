@@ -6,6 +6,7 @@
 mod arrivals;
 mod brief;
 mod follow;
+mod line;
 mod link;
 mod proxy;
 mod question;
@@ -21,6 +22,7 @@ use futures::future::join_all;
 use self::link::Link;
 use self::proxy::Proxy;
 pub use self::spec::PeerSpec;
+use crate::credentials::Credentials;
 use crate::rules::RuleSpec;
 use crate::{Place, Problem, agent};
 
@@ -34,6 +36,7 @@ impl Peers {
         &mut self,
         name: &str,
         spec: &PeerSpec,
+        credentials: &Credentials,
         reply_limit: usize,
         problems: &mut Vec<Problem>,
     ) -> Option<Registration> {
@@ -48,7 +51,7 @@ impl Peers {
             approval: spec.approval.clone(),
         };
         let rule = rule.compile(&place, problems);
-        let link = Link::new(name, spec, reply_limit, &place);
+        let link = Link::new(name, spec, credentials, reply_limit, &place);
         let link = Arc::new(link.map_err(|problem| problems.push(problem)).ok()?);
         self.0.push(Arc::clone(&link));
         let rules = Arc::new(crate::arguments::covering_answers(Rules {

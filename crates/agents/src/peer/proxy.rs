@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::brief::{self, Brief, Clearance, Receipt};
 use super::follow::Following;
+use super::line::Line;
 use super::link::Link;
 use super::question::{Answer, Question};
 use super::trouble;
@@ -27,6 +28,7 @@ impl Agent for Proxy {
         let brief = Arc::new(Brief {
             link: Arc::clone(&self.link),
             rules: Arc::clone(&self.rules),
+            caller: task.caller().id.clone(),
             follower: Mutex::default(),
         });
         check_judgeable(&self.rules, &task.message().parts)?;
@@ -46,9 +48,11 @@ impl Agent for Proxy {
                 None => "follow the peer's task",
                 Some(_) => "send the answer, and follow on",
             };
-            let (opened, given) = (follower.take(), answer.take());
-            let result = task.watch(step, |task| {
-                Following::new(&self.link, &receipt.task_id, task, given).run(opened)
+            let result = task.with_credentials(|| {
+                let (opened, given) = (follower.take(), answer.clone());
+                task.watch(step, |task| {
+                    Following::new(&self.link, &receipt.task_id, task, given).run(opened)
+                })
             });
             let result = result.await?;
             let Some(question) = Question::within(&result) else {
@@ -84,9 +88,26 @@ impl Agent for Proxy {
     async fn abandoned(&self, note: &Json) -> Result<(), Undelivered> {
         let about = |why: &dyn std::fmt::Display| format!("the peer's task is not canceled: {why}");
         let receipt: Receipt = (note.parse()).map_err(|why| Undelivered::ForGood(about(&why)))?;
-        let client = self.link.client().await;
-        let client = client.map_err(|trouble| Undelivered::ForNow(about(&trouble.for_caller)))?;
-        match client.cancel(&receipt.task_id).await {
+        let mut line = Line::new(&self.link, &receipt.caller);
+        let unready = |failure: Failure| match failure.need {
+            Some(_) => Undelivered::ForNow(about(&"its caller's credential has ended")),
+            None => Undelivered::ForNow(about(&failure)),
+        };
+        let mut canceled = line
+            .client()
+            .await
+            .map_err(unready)?
+            .cancel(&receipt.task_id)
+            .await;
+        if canceled.as_ref().is_err_and(|error| line.doubt(error)) {
+            canceled = line
+                .client()
+                .await
+                .map_err(unready)?
+                .cancel(&receipt.task_id)
+                .await;
+        }
+        match canceled {
             Ok(_) => Ok(()),
             Err(error) if trouble::may_pass(&error) => {
                 Err(Undelivered::ForNow(about(&self.link.report(&error))))

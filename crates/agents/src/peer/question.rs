@@ -8,9 +8,11 @@ use serde_json::json;
 const QUESTION_TYPE: &str = "application/vnd.crosstie.question+json";
 
 /// The status with which a peer asked.
+#[derive(Clone)]
 pub(super) struct Question(pub(super) TaskStatus);
 
 /// What our caller said to a question.
+#[derive(Clone)]
 pub(super) struct Answer {
     pub(super) question: Question,
     /// Its id is the same in every attempt.

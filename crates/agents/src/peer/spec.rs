@@ -19,6 +19,8 @@ pub struct PeerSpec {
     /// Headers for every request to the origin of `url`.
     #[serde(default)]
     pub headers: IndexMap<String, String>,
+    /// The entry of `credentials` that its requests carry.
+    pub credentials: Option<String>,
     /// What handing it work does. The default is `write`.
     pub effect: Option<EffectSpec>,
     /// Refuses the delegations for which this holds. It sees `args`, `caller` and `task`.

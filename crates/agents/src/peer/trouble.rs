@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crosstie_a2a::ErrorKind;
 use crosstie_a2a::client::Error;
+use crosstie_engine::secrets;
 use url::Url;
 
 use crate::address;
@@ -33,8 +34,8 @@ impl Trouble {
             _ => format!("peer {name} cannot be used: {error}"),
         };
         Self {
-            for_caller,
-            for_operator: format!("{}: {error}", address::for_log(url)),
+            for_caller: secrets::masked(for_caller),
+            for_operator: secrets::masked(format!("{}: {error}", address::for_log(url))),
         }
     }
 }

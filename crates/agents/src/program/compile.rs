@@ -54,7 +54,7 @@ impl Program {
         let today = &resources.programs;
         let (transport, concurrency) = match &spec.http {
             Some(url) => {
-                let address = Address::new(url, &spec.headers, place);
+                let address = Address::new(url, spec, &resources.credentials, place);
                 let http = address.map(|address| Http::new(today.complete(name, address)));
                 (http.map(Transport::Http), DEFAULT_REQUESTS)
             }

@@ -1,17 +1,19 @@
 //! A program that is a web service.
 
 use std::error::Error;
+use std::sync::Arc;
 
-use crosstie_engine::CallError;
+use crosstie_engine::{CallError, Caller};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
-use indexmap::IndexMap;
 use reqwest::{Client, redirect};
 use tokio::sync::OnceCell;
 use url::Url;
 
 use super::output::Output;
 use super::request::Body;
+use crate::agent::AgentSpec;
+use crate::credentials::{Access, Credentials, Login, Unsent};
 use crate::{Place, Problem, address, client};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
@@ -22,30 +24,41 @@ const BYTES: &str = "application/octet-stream";
 pub(super) struct Address {
     url: Url,
     headers: HeaderMap,
+    access: Option<Arc<Access>>,
 }
 
 impl Address {
     pub(super) fn new(
         url: &str,
-        headers: &IndexMap<String, String>,
+        spec: &AgentSpec,
+        credentials: &Credentials,
         place: &Place,
     ) -> Result<Self, Problem> {
         let example = "http://127.0.0.1:8000/run";
         let reserved = [IDEMPOTENCY_KEY, "content-length", "transfer-encoding"];
+        let url = address::url_at(url, example, &place.key("http"))?;
         Ok(Self {
-            url: address::url_at(url, example, &place.key("http"))?,
-            headers: address::plain_headers(headers, "Crosstie", &reserved, place)?,
+            headers: address::plain_headers(&spec.headers, "Crosstie", &reserved, place)?,
+            access: credentials.access(spec.credentials.as_deref(), &url, place)?,
+            url,
         })
     }
 
-    /// Adds the headers that it lacks, unless they are meant for another origin.
+    /// Adds the headers that it lacks and takes the credential, unless they are for another origin.
     pub(super) fn with_headers_of(self, other: &Self) -> Self {
         if self.url.origin() != other.url.origin() {
-            return self;
+            return Self {
+                access: None,
+                ..self
+            };
         }
         let mut headers = other.headers.clone();
         headers.extend(self.headers);
-        Self { headers, ..self }
+        Self {
+            headers,
+            access: other.access.clone(),
+            ..self
+        }
     }
 }
 
@@ -61,15 +74,20 @@ impl Http {
         Self { address, client }
     }
 
+    pub(super) fn login(&self, caller: &Caller) -> Option<Login> {
+        Some(self.address.access.as_ref()?.login(&caller.id))
+    }
+
     /// Posts once, reads the reply to its end, and gives its media type.
     pub(super) async fn post(
         &self,
         name: &str,
         body: Body,
         key: &str,
+        login: Option<&Login>,
         output: &mut Output<'_>,
     ) -> Result<String, CallError> {
-        let Address { url, headers } = &self.address;
+        let Address { url, headers, .. } = &self.address;
         let failed = |error| failure(name, error);
         let client = self.client.get_or_try_init(async || {
             (client::builder(url).redirect(redirect::Policy::none())).build()
@@ -84,7 +102,12 @@ impl Http {
             .header(IDEMPOTENCY_KEY, key)
             .headers(headers.clone())
             .body(body.bytes);
-        let mut response = request.send().await.map_err(failed)?;
+        let mut response = Login::send(login, request)
+            .await
+            .map_err(|unsent| match unsent {
+                Unsent::Credential(failure) => CallError::Unauthorized(failure),
+                Unsent::Request(error) => failed(error),
+            })?;
         judge(response.status())?;
         while let Some(piece) = response.chunk().await.map_err(failed)? {
             output.push(&piece)?;
@@ -100,10 +123,11 @@ fn judge(status: StatusCode) -> Result<(), CallError> {
     let answered = || format!("it answered HTTP {status}");
     match status.as_u16() {
         200..300 => Ok(()),
-        300..400 => Err(CallError::Definite(format!(
+        300..=399 => Err(CallError::Definite(format!(
             "{}, and no redirect is followed; put the final address in `http`",
             answered()
         ))),
+        401 => Err(CallError::NotSent(answered())),
         // A gateway that gave up does not know what the service behind it did.
         502 | 504 => Err(CallError::Lost(answered())),
         _ => Err(CallError::Definite(answered())),

@@ -14,7 +14,7 @@ mod run;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crosstie_engine::{Content, Context, Failure, Rules};
+use crosstie_engine::{Content, Context, Failure, Rules, secrets};
 use tokio::sync::Semaphore;
 
 use self::command::Command;
@@ -58,12 +58,19 @@ impl Program {
             // Not `input`, to which a schema may have added the data that its text spells.
             false => Request::plain(&task.message().parts)?,
         };
+        let login = match &self.transport {
+            Transport::Http(http) => http.login(task.caller()),
+            Transport::Command(_) => None,
+        };
+        let has_secret = secrets::are_in_parts(&task.message().parts);
         let mut result = Content::default();
         loop {
             let run = Arc::new(Run {
                 program: self.clone(),
                 request: request.clone(),
                 earlier: result.clone(),
+                login: login.clone(),
+                has_secret,
             });
             let outcome = task.call(&self.name, run, arguments.to_value(), self.timeout);
             let Report { parts, ending } = Report::from_outcome(outcome.await?);

@@ -11,18 +11,27 @@ use tokio::sync::Semaphore;
 use super::output::Output;
 use super::{Program, Request, Transport};
 use crate::arguments;
+use crate::credentials::Login;
 
 pub(super) struct Run {
     pub(super) program: Arc<Program>,
     pub(super) request: Request,
     /// What the task's earlier runs added to the result.
     pub(super) earlier: Content,
+    pub(super) login: Option<Login>,
+    /// Whether the message has a secret in it. The arguments leave out the bytes of files.
+    pub(super) has_secret: bool,
 }
 
 #[async_trait]
 impl Callee for Run {
     async fn prepare(&self, _arguments: &Value) -> Result<Arc<Rules>, Failure> {
+        Login::check(self.login.as_ref()).await?;
         Ok(self.program.rules.clone())
+    }
+
+    fn sends_secret(&self) -> bool {
+        self.has_secret
     }
 
     fn slots(&self) -> Option<Arc<Semaphore>> {
@@ -39,7 +48,10 @@ impl Callee for Run {
         let mut output = Output::new(self, &call);
         let end = match &self.program.transport {
             Transport::Command(command) => command.run(name, body, key, slot, &mut output).await,
-            Transport::Http(http) => http.post(name, body, key, &mut output).await,
+            Transport::Http(http) => {
+                http.post(name, body, key, self.login.as_ref(), &mut output)
+                    .await
+            }
         };
         output.finish(end).map_err(|error| match error {
             CallError::NotSent(why) => CallError::NotSent(format!("{name} was not run: {why}")),

@@ -1,6 +1,9 @@
 //! The log, on standard error.
 
+use std::io::{self, Write};
+
 use anstream::{AutoStream, ColorChoice};
+use crosstie_engine::secrets;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
@@ -25,7 +28,7 @@ pub(super) fn start(filter: &str, json: bool) -> anyhow::Result<()> {
     })?;
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
-        .with_writer(std::io::stderr)
+        .with_writer(|| Masking)
         // Reporting a closed standard error on standard error would panic.
         .log_internal_errors(false);
     if json {
@@ -44,4 +47,18 @@ pub(super) fn start(filter: &str, json: bool) -> anyhow::Result<()> {
         .fmt_fields(fields.delimited(" "))
         .init();
     Ok(())
+}
+
+/// Standard error without secrets. Each event comes in one write, so none is split.
+struct Masking;
+
+impl Write for Masking {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(&secrets::masked_bytes(event))?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
 }

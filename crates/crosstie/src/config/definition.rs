@@ -9,11 +9,15 @@ use std::sync::Arc;
 use crosstie_agents::agent::{AgentSpec, Names, Resources};
 use crosstie_agents::expr::Environment;
 use crosstie_agents::{Place, Problem};
-use crosstie_engine::{Agent, Compiler, Registration};
+use crosstie_engine::{Agent, Compiler, Registration, secrets};
 use serde_json::Value;
 
 use super::document::Document;
 use super::reader::Reading;
+use super::secrets::{is_reference, says_secret};
+
+/// Stands for a secret in a stored definition.
+const WITHHELD: &str = "${SECRET_THAT_WAS_WRITTEN_HERE}";
 
 /// Builds the agent `name`, or notes why it cannot be built.
 pub(super) fn build(
@@ -30,13 +34,47 @@ pub(super) fn build(
     })
 }
 
-/// A header that is written out may be a secret. A rebuilt agent takes it from today's file.
+/// What is written out and may be a secret is left out. A rebuilt agent takes it from today's file.
 fn stored(definition: &Value) -> String {
     let mut definition = definition.clone();
+    let is_reference = |value: &Value| value.as_str().is_some_and(is_reference);
     if let Some(Value::Object(headers)) = definition.get_mut("headers") {
-        headers.retain(|_, value| value.as_str().is_some_and(|text| text.contains("${")));
+        headers.retain(|name, value| {
+            let is_plain = |text: &str| text.contains("${") && !secrets::are_in(text);
+            is_reference(value) || !says_secret(name) && value.as_str().is_some_and(is_plain)
+        });
     }
+    if let Some(Value::Object(env)) = definition.get_mut("env") {
+        let written = env
+            .iter_mut()
+            .filter(|(name, value)| says_secret(name) && !is_reference(value));
+        written.for_each(|(_, value)| *value = WITHHELD.into());
+    }
+    withhold(&mut definition);
     definition.to_string()
+}
+
+fn withhold(value: &mut Value) {
+    match value {
+        Value::String(text) if secrets::are_in(&*text) => *text = WITHHELD.into(),
+        Value::Array(elements) => elements.iter_mut().for_each(withhold),
+        Value::Object(entries) => entries.values_mut().for_each(withhold),
+        _ => {}
+    }
+}
+
+/// Puts in each withheld place what `today` has there. Where it has nothing, the name stays unset.
+fn restore(value: &mut Value, today: &Value) {
+    match value {
+        Value::String(text) if text == WITHHELD && !today.is_null() => *value = today.clone(),
+        Value::Array(elements) => {
+            (elements.iter_mut().enumerate()).for_each(|(index, it)| restore(it, &today[index]));
+        }
+        Value::Object(entries) => entries
+            .iter_mut()
+            .for_each(|(key, it)| restore(it, &today[key])),
+        _ => {}
+    }
 }
 
 pub(super) fn place_of(name: &str) -> Place {
@@ -103,12 +141,15 @@ fn escape(value: &mut Value) {
 /// Builds agents from stored definitions, with today's environment and resources.
 pub(super) struct Rebuilder {
     pub(super) environment: Environment,
+    /// The `agents` of today's file.
+    pub(super) today: Value,
     pub(super) resources: Arc<Resources>,
 }
 
 impl Compiler for Rebuilder {
     fn compile(&self, name: &str, definition: &str) -> Result<Arc<dyn Agent>, String> {
-        let definition = serde_json::from_str(definition).map_err(|error| error.to_string())?;
+        let mut definition = serde_json::from_str(definition).map_err(|error| error.to_string())?;
+        restore(&mut definition, &self.today[name]);
         let reading = Reading::new(&self.environment, None);
         let built = build(name, &definition, &self.resources, None, &reading);
         let problems = reading.finish();

@@ -4,8 +4,10 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use crosstie_engine::secrets;
 use serde::Serialize;
 
+use super::secrets::starred;
 use super::text::Text;
 
 /// The mistakes in a configuration, in the order of the file.
@@ -42,7 +44,7 @@ impl Mistake {
             line: None,
             column: None,
             text: String::new(),
-            message: message.into(),
+            message: secrets::masked(message.into()),
             suggestion: None,
             excerpt: None,
         }
@@ -64,12 +66,22 @@ impl Mistake {
         let span = span.start..span.end.min(line.end);
         let within = span.start - line.start..span.end - line.start;
         let mut message = message.into();
+        let shown = starred(&text.content[line.clone()]);
+        let (written, offending) = (&text.content[span.clone()], &shown[within.clone()]);
+        if written != offending {
+            let quotes = ['"', '\''];
+            for quote in ['"', '`'] {
+                let [written, offending] = [written, offending]
+                    .map(|it| format!("{quote}{}{quote}", it.trim_matches(quotes)));
+                message = message.replace(&written, &offending);
+            }
+        }
         if text.content[line.clone()].contains('\u{a0}') {
             message.push_str(" (this line has a no-break space, which is not a space to YAML)");
         }
         Self {
-            text: text.content[span.clone()].to_owned(),
-            excerpt: Some((text.content[line].to_owned(), within)),
+            text: offending.to_owned(),
+            excerpt: Some((shown.clone(), within)),
             ..Self::on_line(text, span.start, message)
         }
     }

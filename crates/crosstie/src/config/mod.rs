@@ -11,6 +11,7 @@ mod limits;
 mod program;
 mod reader;
 mod references;
+mod secrets;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crosstie_agents::agent::{AgentSpec, Names, Resources};
+use crosstie_agents::credentials::{CredentialSpec, Credentials};
 use crosstie_agents::egress::Egress;
 use crosstie_agents::expr::Environment;
 use crosstie_agents::model::{ModelSpec, Models};
@@ -43,8 +45,16 @@ pub use self::server::Server;
 use self::server::ServerSpec;
 
 /// The keys at the top of a file. Editors find a JSON file's schema by `$schema`.
-const SECTIONS: [&str; 8] = [
-    "server", "auth", "limits", "mcp", "peers", "models", "agents", "$schema",
+const SECTIONS: [&str; 9] = [
+    "server",
+    "auth",
+    "limits",
+    "credentials",
+    "mcp",
+    "peers",
+    "models",
+    "agents",
+    "$schema",
 ];
 
 /// A configuration in which no mistake was found.
@@ -53,6 +63,8 @@ pub struct Config {
     pub server: Server,
     /// What it refuses to go past.
     pub limits: Limits,
+    /// The credentials. No token has been obtained.
+    pub credentials: Arc<Credentials>,
     /// The MCP servers. None has been started.
     pub mcp: Arc<mcp::Servers>,
     /// The peers. None has been contacted.
@@ -90,6 +102,8 @@ impl Config {
             auth: Option<auth::AuthSpec>,
             /// What it refuses to go past.
             limits: Option<LimitsSpec>,
+            /// What MCP servers, peers and `http` agents are called with, by name.
+            credentials: Option<IndexMap<String, CredentialSpec>>,
             /// The MCP servers whose tools the agents can call, by name.
             mcp: Option<IndexMap<String, mcp::ServerSpec>>,
             /// The A2A agents on other servers that the agents can hand work to, by name.
@@ -109,6 +123,7 @@ impl Config {
     pub(crate) fn compiler(&self) -> Arc<dyn Compiler> {
         Arc::new(Rebuilder {
             environment: self.file.environment.clone(),
+            today: self.file.document.value["agents"].clone(),
             resources: self.resources.clone(),
         })
     }
@@ -130,10 +145,12 @@ impl Config {
         reading.check(|problems| problems.extend(server.exposures()));
         let limits: LimitsSpec = file.section("limits", &reading);
         let limits = reading.check(|problems| limits.resolve(problems));
-        let mcp = Arc::new(file.mcp(limits.reply, &reading));
+        let credentials = Arc::new(file.credentials(&reading));
+        let mcp = Arc::new(file.mcp(&credentials, limits.reply, &reading));
         let resources = Arc::new(Resources {
             folder: file.folder.clone(),
             reply_limit: limits.reply,
+            credentials: credentials.clone(),
             mcp: mcp.clone(),
             programs: Default::default(),
             models: file.models(&reading),
@@ -141,13 +158,14 @@ impl Config {
             egress: Arc::new(Egress::new(server.allow_addresses.clone())),
         });
         agents.extend(file.agents(&agents, &resources, &reading));
-        let peers = file.peers(limits.reply, &mut agents, &reading);
+        let peers = file.peers(&credentials, limits.reply, &mut agents, &reading);
         file.document.report(reading.finish())?;
         // Only now, as the skills of an agent with a mistake in it would seem to be missing.
         file.document.report(references::skill_problems(&agents))?;
         Ok(Self {
             server,
             limits,
+            credentials,
             mcp,
             peers,
             agents,
@@ -183,9 +201,11 @@ impl File {
         let mut folder = std::path::absolute(path)
             .map_err(|error| Mistake::in_file(path.display(), error.to_string()))?;
         folder.pop();
+        let environment = environment::read(&folder)?;
+        secrets::register(&document.value, &environment);
         Ok(Self {
             document,
-            environment: environment::read(&folder)?,
+            environment,
             folder,
         })
     }
@@ -208,7 +228,7 @@ impl File {
                 }
             })
             .collect();
-        for section in ["mcp", "peers", "models", "agents"] {
+        for section in ["credentials", "mcp", "peers", "models", "agents"] {
             if !matches!(root[section], Value::Null | Value::Object(_)) {
                 let message = format!("`{section}` holds names, each with its settings beneath it");
                 problems.push(Problem::new(&top.key(section), message));
@@ -236,12 +256,26 @@ impl File {
         reading.check(|problems| spec.resolve(&self.folder, problems))
     }
 
-    fn mcp(&self, reply_limit: usize, reading: &Reading<'_>) -> mcp::Servers {
+    fn credentials(&self, reading: &Reading<'_>) -> Credentials {
+        let mut credentials = Credentials::default();
+        for (name, value) in self.entries("credentials") {
+            let spec = reading.read(value, &Place::default().key("credentials").key(name));
+            reading.check(|problems| credentials.add(name, spec, problems));
+        }
+        credentials
+    }
+
+    fn mcp(
+        &self,
+        credentials: &Credentials,
+        reply_limit: usize,
+        reading: &Reading<'_>,
+    ) -> mcp::Servers {
         let specs = self.entries("mcp").filter_map(|(name, value)| {
             let spec = reading.read(value, &Place::default().key("mcp").key(name))?;
             Some((name.to_owned(), spec))
         });
-        let servers = mcp::Servers::new(&specs.collect(), &self.folder, reply_limit);
+        let servers = mcp::Servers::new(&specs.collect(), &self.folder, credentials, reply_limit);
         let servers = servers.map_err(|found| reading.check(|problems| problems.extend(found)));
         servers.unwrap_or_default()
     }
@@ -249,6 +283,7 @@ impl File {
     /// Adds to `agents` one that stands in for each peer.
     fn peers(
         &self,
+        credentials: &Credentials,
         reply_limit: usize,
         agents: &mut Vec<Registration>,
         reading: &Reading<'_>,
@@ -263,7 +298,9 @@ impl File {
             }
             if let Some(spec) = reading.read::<PeerSpec>(value, &place) {
                 agents.extend(
-                    reading.check(|problems| peers.add(name, &spec, reply_limit, problems)),
+                    reading.check(|problems| {
+                        peers.add(name, &spec, credentials, reply_limit, problems)
+                    }),
                 );
             }
         }

@@ -5,6 +5,7 @@ mod auth;
 mod bindings;
 mod cli;
 mod config;
+mod credentials;
 mod decisions;
 mod durability;
 mod governance;

@@ -15,7 +15,7 @@ use crate::rules::{Choice, Judgement};
 use crate::runtime::Hold;
 use crate::{
     ApprovalRule, Call, CallError, Callee, Content, Effect, Facts, Failure, ItemKind, Rules,
-    Ruling, Verdict,
+    Ruling, Verdict, secrets,
 };
 
 const TOOL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -29,7 +29,7 @@ impl Context {
         arguments: Value,
         timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        let tool = self.0.run.shared.toolbox.find(name);
+        let tool = self.0.run.shared.toolbox.find(name, self.caller());
         let timeout = timeout.unwrap_or(TOOL_TIMEOUT);
         self.pass(name, tool, arguments, timeout, Choice::Written)
     }
@@ -41,7 +41,7 @@ impl Context {
         name: &str,
         arguments: Value,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        let tool = self.0.run.shared.toolbox.find(name);
+        let tool = self.0.run.shared.toolbox.find(name, self.caller());
         self.pass(name, tool, arguments, TOOL_TIMEOUT, Choice::Picked)
     }
 
@@ -116,11 +116,23 @@ impl Passage {
     async fn run(mut self) -> Result<Content, Failure> {
         loop {
             let (attempt, settlement) = (self.task.unnamed_branch(), self.task.next_place());
+            if let Some(need) = self.task.needed_at(&settlement) {
+                self.task.await_credential_at(&settlement, need).await?;
+                continue;
+            }
             self.attempts += 1;
             let (effect, outcome) = match self.recall(&attempt.0.path)? {
                 Some(known) => known,
                 None => self.attempt(attempt).await?,
             };
+            if let Outcome::Failed(Failure {
+                need: Some(need), ..
+            }) = outcome
+            {
+                self.attempts -= 1;
+                self.task.await_credential_at(&settlement, *need).await?;
+                continue;
+            }
             let Outcome::Unknown(why) = outcome else {
                 return outcome.into_result();
             };
@@ -164,6 +176,9 @@ impl Passage {
             let busy = run.admit(Hold::ThroughDrain).await;
             let prepared = run.unless_stopped(path, self.prepare()).await?;
             let refusal = match prepared {
+                Err(failure) if failure.need.is_some() => {
+                    return Ok((None, Outcome::Failed(failure)));
+                }
                 Err(failure) => failure,
                 Ok((callee, rules)) => match self.judge(&rules) {
                     Judgement::Deny(why) => {
@@ -208,6 +223,9 @@ impl Passage {
 
     async fn prepare(&self) -> Result<(Arc<dyn Callee>, Arc<Rules>), Failure> {
         let callee = self.callee.clone()?;
+        if secrets::are_in(self.json.as_str()) || callee.sends_secret() {
+            return Err(secrets::refusal(&self.name));
+        }
         let rules = tokio::time::timeout(self.timeout, callee.prepare(&self.arguments)).await;
         let rules =
             rules.map_err(|_| Failure::transient(self.timed_out("could not be reached")))??;
@@ -297,7 +315,10 @@ impl Passage {
         };
         let result =
             result.unwrap_or_else(|_| Err(CallError::Lost(self.timed_out("did not answer"))));
-        let had_no_effect = matches!(result, Err(CallError::NotSent(_) | CallError::Later(..)));
+        let had_no_effect = matches!(
+            result,
+            Err(CallError::NotSent(_) | CallError::Later(..) | CallError::Unauthorized(_))
+        );
         let wrote = !effect.is_repeatable() && !had_no_effect;
         let outcome = match result {
             Ok(content) => Outcome::Done(content),
@@ -305,6 +326,7 @@ impl Passage {
                 retry_after: Some(wait),
                 ..Failure::transient(why)
             }),
+            Err(CallError::Unauthorized(failure)) => Outcome::Failed(failure),
             Err(error) if !wrote => Outcome::Failed(Failure::transient(error.to_string())),
             Err(CallError::Lost(why)) => Outcome::Unknown(why),
             Err(error) => Outcome::Failed(Failure::permanent(error.to_string())),

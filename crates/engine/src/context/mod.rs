@@ -1,6 +1,7 @@
 //! An agent's only way to the world.
 
 mod conversation;
+mod credential;
 mod decide;
 mod gate;
 mod memory;
@@ -22,7 +23,7 @@ pub use sequencer::Sequencer;
 use crate::journal::{Intent, Opening, Outcome, Path};
 use crate::machine::Machine;
 use crate::runtime::Run;
-use crate::{Caller, Content, Failure, Registration, TaskId, Usage};
+use crate::{Caller, Content, Failure, Registration, TaskId, Usage, secrets};
 
 /// The name of the artifact that holds what an agent returns.
 pub const RESULT: &str = "result";
@@ -250,6 +251,9 @@ impl Context {
                         "there is nothing to send to {agent}"
                     )));
                 }
+                if secrets::are_in_parts(&message.parts) {
+                    return Err(secrets::refusal(&agent));
+                }
                 machine.open_child(&path, opening, message, task.key(&path, &agent));
                 Ok(())
             })?;
@@ -318,6 +322,7 @@ fn check_replay(path: &Path, before: &Intent, now: &Intent) -> Result<(), Failur
             Intent::Step(name) => ("the step ", name),
             Intent::Question(_) => ("a question", ""),
             Intent::Count(_) => ("a count", ""),
+            Intent::Credential(_) => ("a wait for a credential", ""),
             Intent::Timer => ("a timer", ""),
             Intent::Scope => ("a scope", ""),
         }

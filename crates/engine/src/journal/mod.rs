@@ -229,6 +229,7 @@ impl Journal {
 
 fn own_wait(task: TaskId, path: &Path, intent: &Intent) -> Option<Wait> {
     let (state, content) = match intent {
+        Intent::Credential(need) => (TaskState::AuthRequired, need.message.as_str().into()),
         Intent::Question(question) => (TaskState::InputRequired, question.clone()),
         Intent::Item {
             kind,

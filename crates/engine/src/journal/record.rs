@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Path;
 use crate::decision::Decision;
-use crate::{Caller, Content, Effect, Failure, ItemKind, Ruling, TaskId, Usage};
+use crate::{Caller, Content, Effect, Failure, ItemKind, Need, Ruling, TaskId, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -150,6 +150,8 @@ pub enum Intent {
     },
     /// Count the ballots of a decision. The entry fails if the round was cut short.
     Count(Arc<Decision>),
+    /// Wait for the caller to supply a credential.
+    Credential(Need),
     /// Wait for the deadline.
     Timer,
     /// Hold together the entries beneath it. If it fails, they are stopped.

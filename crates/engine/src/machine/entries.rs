@@ -5,7 +5,8 @@ use crosstie_a2a::{Json, Timestamp};
 use super::Machine;
 use crate::journal::{Closing, Intent, Move, Opening, Outcome, Path, Record, Wait};
 use crate::signal::Signal;
-use crate::{Content, Failure, Item, ItemId, ItemKind, Usage};
+use crate::store::Awaited;
+use crate::{Content, Failure, Item, ItemId, ItemKind, Usage, event, secrets};
 
 /// What becomes of a running call that must not be repeated, when its scope stops.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +18,15 @@ enum Writes {
 }
 
 impl Machine {
-    pub(crate) fn open(&mut self, path: &Path, opening: Opening) {
+    pub(crate) fn open(&mut self, path: &Path, mut opening: Opening) {
+        secrets::mask_intent(&mut opening.intent);
+        if let Intent::Credential(need) = &opening.intent {
+            self.unsaved.awaited.push(Awaited {
+                name: need.entry.clone(),
+                version: need.version,
+                signal: event::encoded(&Signal::Kept(need.entry.clone())),
+            });
+        }
         if let Intent::Item {
             kind,
             callee,
@@ -48,7 +57,7 @@ impl Machine {
     }
 
     /// Ends an entry, unless it has already ended: the first outcome stands.
-    pub(crate) fn close(&mut self, path: &Path, outcome: Outcome, wrote: bool, at: Timestamp) {
+    pub(crate) fn close(&mut self, path: &Path, mut outcome: Outcome, wrote: bool, at: Timestamp) {
         let Some(entry) = self
             .journal
             .entry(path)
@@ -71,6 +80,7 @@ impl Machine {
                 .items_closed
                 .push(ItemId::of(self.head.id, path));
         }
+        secrets::mask_outcome(&mut outcome);
         self.record(Record::Closed(path.clone(), Closing { outcome, at, wrote }));
         self.ended.push(path.clone());
         if let Some(ruling) = ruling_on_decision {
@@ -78,8 +88,20 @@ impl Machine {
         }
     }
 
+    /// Ends the waits for an entry of the keyring, so that their calls are tried again.
+    pub(super) fn supply(&mut self, entry: &str, now: Timestamp) {
+        for (path, intent) in self.journal.open_from(&Path::default()) {
+            if matches!(intent, Intent::Credential(need) if need.entry == entry) {
+                self.close(&path, Outcome::Done(Content::default()), false, now);
+            }
+        }
+    }
+
     /// Notes what the running call or step at `path` waits for.
-    pub(crate) fn surface(&mut self, path: &Path, wait: Option<Wait>) {
+    pub(crate) fn surface(&mut self, path: &Path, mut wait: Option<Wait>) {
+        if let Some(wait) = &mut wait {
+            secrets::mask_parts(&mut wait.content.parts);
+        }
         if self.journal.is_open(path) {
             self.record(Record::Surfaced(path.clone(), wait));
         }

@@ -87,6 +87,7 @@ impl Machine {
         }
         match signal {
             Signal::Start(_) => {}
+            Signal::Kept(entry) => self.supply(&entry, now),
             Signal::Answer { question, message } => {
                 // The question may have timed out while its answer was on the way.
                 if self

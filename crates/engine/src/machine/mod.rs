@@ -26,7 +26,7 @@ use crate::event::{self, Event};
 use crate::journal::{Journal, Origin, Path, Record};
 use crate::outbox::Letter;
 use crate::signal::{Signal, Start};
-use crate::store::{Head, MessageKey, SignalId};
+use crate::store::{Awaited, Head, MessageKey, SignalId};
 use crate::{Item, ItemId, TaskId};
 
 pub(crate) struct Machine {
@@ -66,6 +66,7 @@ struct Unsaved {
     decisions: Vec<crate::store::StoredDecision>,
     webhooks: Vec<(String, Option<Vec<u8>>)>,
     letters: Vec<Letter>,
+    awaited: Vec<Awaited>,
     /// Encoded records.
     audit: Vec<String>,
 }

@@ -120,6 +120,7 @@ impl Machine {
             decisions: unsaved.decisions,
             audit: unsaved.audit,
             webhooks: unsaved.webhooks,
+            awaited: unsaved.awaited,
             letters: unsaved
                 .letters
                 .iter()

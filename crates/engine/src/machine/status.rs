@@ -7,7 +7,7 @@ use crate::event::{self, Event};
 use crate::journal::{Intent, Path, Record};
 use crate::outbox::{Letter, Matter};
 use crate::signal::{Report, Signal};
-use crate::{Chunk, Content, Failure, FailureKind, ItemId, ItemKind, RESULT};
+use crate::{Chunk, Content, Failure, FailureKind, ItemId, ItemKind, RESULT, secrets};
 
 /// How much of the progress that came during a question is told after it.
 const MOST_HELD: usize = 16;
@@ -40,6 +40,7 @@ impl Machine {
 
     /// Tells the caller what the task is doing.
     pub(crate) fn progress(&mut self, text: String, now: Timestamp) {
+        let text = secrets::masked(text);
         if self.is_terminal() {
             return;
         }
@@ -116,10 +117,11 @@ impl Machine {
         is_new
     }
 
-    pub(crate) fn put_artifact(&mut self, name: &str, content: Content, chunk: Chunk) {
+    pub(crate) fn put_artifact(&mut self, name: &str, mut content: Content, chunk: Chunk) {
         if self.is_terminal() || content.is_empty() {
             return;
         }
+        secrets::mask_parts(&mut content.parts);
         // Clients drop a chunk that extends an artifact which they have not seen.
         let is_known = self.artifact_ids.contains(name);
         if !is_known {
@@ -207,7 +209,7 @@ impl Machine {
                 matter: Matter::Parting { agent, note },
             });
         }
-        let text = lines.join("\n");
+        let text = secrets::masked(lines.join("\n"));
         if self.origin.parent.is_some() {
             let content = match state {
                 TaskState::Completed => event::result(&self.events),

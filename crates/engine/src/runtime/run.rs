@@ -109,9 +109,8 @@ impl Run {
     /// Ends an entry, and gives the outcome that stands, which may be an earlier one.
     pub(crate) fn close(&self, path: &Path, outcome: Outcome, wrote: bool) -> Outcome {
         self.update(|machine| {
-            let earlier = machine.journal.outcome(path).cloned();
             machine.close(path, outcome.clone(), wrote, Timestamp::now());
-            earlier.unwrap_or(outcome)
+            machine.journal.outcome(path).cloned().unwrap_or(outcome)
         })
     }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
-use crosstie_engine::{Caller, Registration};
+use crosstie_engine::{Broker, Caller, Registration};
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
 use sha2::{Digest, Sha256};
@@ -156,12 +156,13 @@ pub(crate) struct Door {
     is_local: bool,
     keys: HashMap<Fingerprint, Arc<Identity>>,
     tokens: Tokens,
+    broker: Arc<dyn Broker>,
     /// Whoever brings no credentials, if they are served.
     stranger: Option<Arc<Identity>>,
 }
 
 impl Door {
-    pub(crate) fn new(auth: Option<&Auth>, operator_token: &str) -> Self {
+    pub(crate) fn new(auth: Option<&Auth>, operator_token: &str, broker: Arc<dyn Broker>) -> Self {
         let shared = Limiter::new(auth.and_then(|auth| auth.rate_limit));
         let own_or_shared = |rate| Limiter::new(rate).or(shared.clone());
         let (operator, stranger) = match auth {
@@ -186,6 +187,7 @@ impl Door {
         let issuers = auth.iter().flat_map(|auth| &auth.issuers);
         Self {
             is_local: auth.is_none(),
+            broker,
             keys: keys
                 .map(|(key, identity)| (fingerprint(key), Arc::new(identity)))
                 .collect(),
@@ -204,6 +206,9 @@ impl Door {
         let identity = self.identify(&head.headers).await?;
         if let Some(limiter) = &identity.limiter {
             limiter.admit(&identity.caller)?;
+        }
+        if let Some(token) = credential(&head.headers) {
+            self.broker.welcome(&identity.caller, token).await;
         }
         Ok(identity)
     }

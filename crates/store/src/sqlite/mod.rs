@@ -2,6 +2,7 @@
 
 mod audit;
 mod checkpointer;
+mod keyring;
 mod list;
 mod messages;
 mod open;
@@ -17,8 +18,8 @@ use std::thread::JoinHandle;
 use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError,
-    Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, Page, Query, Read, SignalId, Store,
+    StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId};
 pub use open::OpenError;
@@ -277,6 +278,16 @@ impl Store for Sqlite {
 
     async fn delivered(&self, delivered: Delivered) -> Result<(), StoreError> {
         self.submit(|reply| Job::Commit(Write::Delivered(delivered), reply, Handle::current()))
+            .await
+    }
+
+    async fn kept(&self, name: String) -> Result<Option<Kept>, StoreError> {
+        self.read(move |connection| keyring::kept(connection, &name))
+            .await
+    }
+
+    async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError> {
+        self.submit(|reply| Job::Commit(Write::Keep(name, kept), reply, Handle::current()))
             .await
     }
 

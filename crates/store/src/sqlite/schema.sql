@@ -109,6 +109,21 @@ CREATE TABLE audit_head (
 );
 INSERT INTO audit_head VALUES (0, '');
 
+-- Grants, registered clients and callers' tokens. Encrypted.
+CREATE TABLE keyring (
+    name    TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    body    BLOB NOT NULL
+);
+
+-- The next write of the keyring's entry with this name moves a row to signals.
+CREATE TABLE waiters (
+    name   TEXT NOT NULL,
+    task   BLOB NOT NULL,
+    signal BLOB NOT NULL,
+    PRIMARY KEY (name, task)
+) WITHOUT ROWID;
+
 CREATE TABLE definitions (
     id   TEXT PRIMARY KEY,
     text TEXT NOT NULL

@@ -109,6 +109,9 @@ impl<'a> Batch<'a> {
                 }
             }
         }
+        for awaited in &change.awaited {
+            super::keyring::wait(self.connection, head.id, awaited)?;
+        }
         for (lane, body) in &change.letters {
             self.execute(
                 "INSERT INTO letters (lane, body) VALUES (?, ?)",

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
-use crosstie_engine::store::{Change, Delivered, StoreError};
+use crosstie_engine::store::{Change, Delivered, Kept, StoreError};
 use parking_lot::RwLock;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use tokio::runtime::Handle;
@@ -27,6 +27,7 @@ pub(super) type Reply = oneshot::Sender<Result<(), StoreError>>;
 pub(super) enum Write {
     Change(Arc<Change>),
     Delivered(Delivered),
+    Keep(String, Kept),
 }
 
 pub(super) enum Job {
@@ -120,6 +121,7 @@ impl Writer {
             .map(|write| match write {
                 Write::Change(change) => batch.apply(change),
                 Write::Delivered(delivered) => batch.delivered(delivered).map(Ok),
+                Write::Keep(name, kept) => super::keyring::keep(&self.connection, name, kept),
             })
             .collect::<Result<_, _>>()?;
         let messages = batch.finish()?;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crosstie_a2a::{TaskState, Timestamp};
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Head, MessageKey, Query, Read, Segment, Store, StoreError,
+    Awaited, Change, Completed, Delivered, Head, Kept, MessageKey, Query, Read, Segment, Store,
+    StoreError,
 };
 use crosstie_engine::{ItemId, TaskId, View};
 use crosstie_store::Sqlite;
@@ -40,6 +41,7 @@ fn new_task() -> Change {
         audit: Vec::new(),
         webhooks: Vec::new(),
         letters: Vec::new(),
+        awaited: Vec::new(),
     }
 }
 
@@ -358,4 +360,36 @@ async fn the_completed_tasks_of_a_conversation_are_its_owners_alone() {
         limit: 2,
     });
     assert_eq!(found.await.unwrap(), [own[2].head.id, own[1].head.id]);
+}
+
+#[tokio::test]
+async fn a_write_to_the_keyring_is_fenced_and_wakes_who_waits_however_late() {
+    let (_folder, store) = store();
+    let waiting_for = |name: &str| Change {
+        awaited: vec![Awaited {
+            name: name.into(),
+            version: 0,
+            signal: b"wake".into(),
+        }],
+        ..new_task()
+    };
+    let (early, late, other) = (waiting_for("ana"), waiting_for("ana"), waiting_for("bo"));
+    commit(&store, &early).await.unwrap();
+    commit(&store, &other).await.unwrap();
+    let kept = |version| Kept {
+        version,
+        body: b"sealed".into(),
+    };
+    store.keep("ana".into(), kept(1)).await.unwrap();
+    assert_eq!(
+        store.keep("ana".into(), kept(1)).await,
+        Err(StoreError::Conflict)
+    );
+    commit(&store, &late).await.unwrap();
+    store.keep("ana".into(), kept(2)).await.unwrap();
+
+    assert_eq!(store.kept("ana".into()).await, Ok(Some(kept(2))));
+    for (task, signals) in [(early, 1), (late, 1), (other, 0)] {
+        assert_eq!(store.signals(task.head.id).await.unwrap().len(), signals);
+    }
 }

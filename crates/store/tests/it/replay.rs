@@ -10,8 +10,8 @@ use crosstie_a2a::{
     SendMessageResponse, StreamResponse, Task, TaskPushNotificationConfig, TaskState, Timestamp,
 };
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, MessageKey, Page, Query, Read, SignalId, Store, StoreError,
-    Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, Page, Query, Read, SignalId, Store,
+    StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{
     Agent, Call, CallError, Callee, Caller, Chunk, Content, Context, Courier, Effect, Engine,
@@ -89,7 +89,7 @@ impl Ledger {
 struct Tool(Ledger, Effect);
 
 impl Toolbox for Ledger {
-    fn find(&self, name: &str) -> Result<Arc<dyn Callee>, Failure> {
+    fn find(&self, name: &str, _: &Caller) -> Result<Arc<dyn Callee>, Failure> {
         Ok(Arc::new(Tool(
             self.clone(),
             serde_json::from_value(name.into()).unwrap(),
@@ -195,6 +195,12 @@ impl Store for Doomed {
     }
     async fn delivered(&self, delivered: Delivered) -> Result<(), StoreError> {
         self.store.delivered(delivered).await
+    }
+    async fn kept(&self, name: String) -> Result<Option<Kept>, StoreError> {
+        self.store.kept(name).await
+    }
+    async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError> {
+        self.store.keep(name, kept).await
     }
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError> {
         self.store.put_definitions(definitions).await

@@ -103,20 +103,29 @@ impl Choices {
     }
 
     pub(super) async fn offer(&self, task: &Context) -> Result<Offer, Failure> {
-        let listed = task.step("list the tools and delegates", async |task| {
-            let offer = self.list(&task).await;
-            for gap in &offer.missing {
-                tracing::warn!(task = %task.id(), "the model goes without {gap}");
-                task.status(format!("Going on without {gap}"));
-            }
-            Ok(journaled(&offer))
+        let listed = task.with_credentials(|| {
+            task.step("list the tools and delegates", async |task| {
+                let offer = self.list(&task).await;
+                for server in self.tools.keys() {
+                    // A model must not go without the tools that its caller can still unlock.
+                    match self.mcp.check_login(server, task.caller()).await {
+                        Err(failure) if failure.need.is_some() => return Err(failure),
+                        _ => {}
+                    }
+                }
+                for gap in &offer.missing {
+                    tracing::warn!(task = %task.id(), "the model goes without {gap}");
+                    task.status(format!("Going on without {gap}"));
+                }
+                Ok(journaled(&offer))
+            })
         });
         recalled(&listed.await?)
     }
 
     async fn list(&self, task: &Context) -> Offer {
         let servers = self.tools.keys().map(async |server| {
-            match tokio::time::timeout(LIST_TIMEOUT, self.mcp.tools(server)).await {
+            match tokio::time::timeout(LIST_TIMEOUT, self.mcp.tools(server, task.caller())).await {
                 Ok(tools) => tools.map_err(|error| error.to_string()),
                 Err(_) => Err("it is not ready yet".into()),
             }

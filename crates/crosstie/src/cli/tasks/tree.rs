@@ -139,6 +139,7 @@ fn entry(entry: &EntryReport, state: TaskState, detail: Detail) -> Option<Node> 
                 ..Node::leaf(line)
             });
         }
+        Intent::Credential(_) => "the caller's credential".into(),
         Intent::Timer => "pause".into(),
         // A scope only holds other entries together, unless it is what stopped them.
         Intent::Scope if matches!(outcome, Some(Outcome::Failed(_))) => {

@@ -41,7 +41,7 @@ impl Agent {
     /// The `result`, or the `error`.
     pub(crate) async fn call(&self, method: &str, params: Value) -> Result<Value, Value> {
         let response = self.request(method, params).send().await.unwrap();
-        let mut reply: Value = response.json().await.unwrap();
+        let mut reply = super::planted::json(response).await;
         match reply["error"].take() {
             Value::Null => Ok(reply["result"].take()),
             error => Err(error),

@@ -1,6 +1,7 @@
 //! Runs the built binary as a user would: in a folder, with a `crosstie.yaml`, over real sockets.
 
 mod client;
+mod planted;
 mod process;
 mod server;
 mod stream;
@@ -11,6 +12,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 pub(crate) use client::{Agent, TaskJson, data, message, text};
+pub(crate) use planted::assert_no_secret;
 pub(crate) use process::{all_end, is_alive};
 pub(crate) use server::Server;
 pub(crate) use stream::Stream;
@@ -105,6 +107,15 @@ impl Project {
     }
 }
 
+impl Drop for Project {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            planted::search(&self.path(".crosstie"));
+            planted::search(&self.path(server::LOG_FILE));
+        }
+    }
+}
+
 impl AsRef<Path> for Project {
     fn as_ref(&self) -> &Path {
         self.folder.path()
@@ -114,6 +125,9 @@ impl AsRef<Path> for Project {
 impl Output {
     pub(crate) async fn of(command: &mut Command) -> Self {
         let output = soon(command.output()).await.unwrap();
+        for printed in [&output.stdout, &output.stderr] {
+            assert_no_secret("a command's output", &String::from_utf8_lossy(printed));
+        }
         Self {
             code: output.status.code().unwrap(),
             stdout: String::from_utf8(output.stdout).unwrap(),

@@ -8,7 +8,7 @@ use super::{Agent, PATIENCE, Project, eventually, soon};
 
 const URL_FILE: &str = ".crosstie/address";
 const TOKEN_FILE: &str = ".crosstie/operator.token";
-const LOG_FILE: &str = "server.log";
+pub(super) const LOG_FILE: &str = "server.log";
 
 /// `crosstie serve`, running in a project. It is killed when dropped.
 pub(crate) struct Server {
@@ -103,7 +103,10 @@ impl Server {
             None => self.http.get(url),
         };
         let response = request.bearer_auth(self.token()).send().await.unwrap();
-        (response.status().as_u16(), response.json().await.unwrap())
+        (
+            response.status().as_u16(),
+            super::planted::json(response).await,
+        )
     }
 
     pub(crate) async fn inbox(&self) -> Vec<Value> {

@@ -33,6 +33,7 @@ impl Stream {
         loop {
             if let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
                 let line = String::from_utf8(self.unread.drain(..=end).collect()).unwrap();
+                super::assert_no_secret("a stream", &line);
                 self.comments += usize::from(line.starts_with(':'));
                 return Some(line.trim_end().to_owned());
             }

@@ -25,7 +25,7 @@ use self::step::{Ending, Reply};
 pub(crate) use self::step::{Step, call, calls, refuse, say};
 
 /// The only key that a provider accepts.
-pub(crate) const KEY: &str = "sk-scripted-0123456789";
+pub(crate) const KEY: &str = "planted-model-key";
 
 /// Its end looks like an effort of reasoning, which must not be taken off.
 const MODEL: &str = "scripted-max";

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::{ARGS, DIR, MODE, Tools};
 
-const TOKEN: &str = "Bearer not-a-real-token";
+const TOKEN: &str = "Bearer planted-tools-token";
 const LISTENING: &str = "listening on port ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

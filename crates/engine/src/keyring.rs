@@ -1,0 +1,70 @@
+//! Grants and tokens at rest, and what a task waits for when one is missing.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Vault;
+use crate::event::encoded;
+use crate::store::{Kept, Store, StoreError};
+
+/// Encrypted values by name. Each write wakes the tasks that have a [`Need`] of that name.
+pub struct Keyring {
+    store: Arc<dyn Store>,
+    vault: Vault,
+}
+
+/// A credential that only the task's caller can supply. The task waits for it in auth-required.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Need {
+    /// The entry of the [`Keyring`] that must change.
+    pub entry: String,
+    /// The version of it that would not do.
+    pub version: u64,
+    /// What the caller is asked to do.
+    pub message: String,
+}
+
+impl Keyring {
+    /// The keyring in this store.
+    pub fn new(store: Arc<dyn Store>, vault: Vault) -> Self {
+        Self { store, vault }
+    }
+
+    /// An entry's version and value. One that was never written has version 0. One that another
+    /// key encrypted has no value, so that it is asked for again.
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        name: &str,
+    ) -> Result<(u64, Option<T>), StoreError> {
+        Ok(match self.store.kept(name.into()).await? {
+            Some(kept) => (kept.version, self.open(name, kept.body)),
+            None => (0, None),
+        })
+    }
+
+    /// Writes the version after `read`, or fails with [`StoreError::Conflict`] if there is one.
+    pub async fn write(
+        &self,
+        name: &str,
+        read: u64,
+        value: &(impl Serialize + Sync),
+    ) -> Result<(), StoreError> {
+        let kept = Kept {
+            version: read + 1,
+            body: self.seal(name, value),
+        };
+        self.store.keep(name.into(), kept).await
+    }
+
+    /// Encrypts a value for one purpose, for someone else to hold.
+    pub fn seal(&self, purpose: &str, value: &impl Serialize) -> Vec<u8> {
+        self.vault.seal(purpose, encoded(value))
+    }
+
+    /// The reverse of [`Self::seal`].
+    pub fn open<T: DeserializeOwned>(&self, purpose: &str, sealed: Vec<u8>) -> Option<T> {
+        serde_json::from_slice(&self.vault.open(purpose, sealed).ok()?).ok()
+    }
+}
