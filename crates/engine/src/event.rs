@@ -166,7 +166,7 @@ pub(crate) fn decode(log: &[Segment]) -> Result<Vec<(u64, Event)>, StoreError> {
 
 /// Adds a value to a column of the log, which is JSON Lines.
 pub(crate) fn write_line(column: &mut Vec<u8>, value: &impl Serialize) {
-    column.reserve(512);
+    column.reserve(if column.is_empty() { 768 } else { 0 });
     serde_json::to_writer(&mut *column, value).expect("our types have only string keys");
     column.push(b'\n');
 }

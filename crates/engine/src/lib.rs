@@ -34,8 +34,8 @@ mod usage;
 mod vault;
 
 pub use agent::{Agent, Compiler, Registration};
-pub use callee::{Call, CallError, Callee, RECEIPT_TYPE, Toolbox};
 pub use broker::{Broker, CALLBACK, CONSENT_PATH, Consent, NoConsent};
+pub use callee::{Call, CallError, Callee, RECEIPT_TYPE, Toolbox};
 pub use caller::{Caller, View};
 pub use content::Content;
 pub use context::{

@@ -170,7 +170,10 @@ impl Serialize for Part {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         match &self.payload {
-            Payload::Text(text) => map.serialize_entry("text", text)?,
+            Payload::Text(text) => match protojson::verbatim(text) {
+                Some(json) => map.serialize_entry("text", &json)?,
+                None => map.serialize_entry("text", text)?,
+            },
             Payload::Raw(bytes) => map.serialize_entry("raw", &BASE64_STANDARD.encode(bytes))?,
             Payload::Url(url) => map.serialize_entry("url", url)?,
             Payload::Data(data) => map.serialize_entry("data", data)?,

@@ -133,6 +133,12 @@ proptest! {
     }
 
     #[test]
+    fn any_text_is_written_as_serde_json_writes_it(text in "[a é]{0,300}[\"\\\\\n\u{1f}]?[a ]{0,9}") {
+        let written = serde_json::to_string(&Part::text(&*text)).unwrap();
+        prop_assert_eq!(written, json!({"text": text}).to_string());
+    }
+
+    #[test]
     fn layout_does_not_change_data(value in any_json()) {
         let json: Json = format!("{value:#}").parse().unwrap();
         prop_assert!(!json.as_str().contains('\n'));

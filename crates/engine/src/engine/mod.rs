@@ -125,8 +125,9 @@ impl Engine {
     ) -> Result<T, E> {
         self.check_ready()?;
         let (reply, replied) = oneshot::channel();
-        self.shared.post(id, command(reply));
-        replied
+        let launch = self.shared.launch(id, command(reply));
+        launch
+            .until(replied)
             .await
             .unwrap_or_else(|_| Err(shutting_down().into()))
     }

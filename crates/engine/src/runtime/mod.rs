@@ -4,6 +4,7 @@ mod bell;
 mod command;
 mod driver;
 mod hub;
+mod launch;
 mod post;
 mod roster;
 mod run;
@@ -24,6 +25,7 @@ pub(crate) use sweep::sweep;
 
 use self::bell::Bell;
 use self::hub::Hub;
+use self::launch::Launch;
 use self::post::Post;
 use crate::store::{Store, StoreError};
 use crate::{Courier, Failure, Settings, Setup, TaskId, Toolbox, Vault};
@@ -73,10 +75,16 @@ impl Shared {
 
     /// Gives a command to a task's driver, and starts one if there is none.
     pub(crate) fn post(self: &Arc<Self>, id: TaskId, command: Command) {
-        match self.live.entry(id) {
+        drop(self.launch(id, command));
+    }
+
+    /// Like [`post`](Self::post), for a caller who goes on to wait for the reply.
+    pub(crate) fn launch(self: &Arc<Self>, id: TaskId, command: Command) -> Launch {
+        let driver = match self.live.entry(id) {
             dashmap::Entry::Occupied(mut mailbox) => {
                 mailbox.get_mut().commands.push(command);
                 mailbox.get().bell.ring();
+                None
             }
             dashmap::Entry::Vacant(place) => {
                 let bell = Arc::new(Bell::default());
@@ -85,9 +93,10 @@ impl Shared {
                     bell: Arc::clone(&bell),
                 }));
                 self.live_count.fetch_add(1, Ordering::Relaxed);
-                tokio::spawn(driver::drive(Arc::clone(self), id, bell, command));
+                Some(Box::pin(driver::drive(Arc::clone(self), id, bell, command)) as _)
             }
-        }
+        };
+        Launch::new(driver)
     }
 
     fn take_commands(&self, id: TaskId) -> Vec<Command> {

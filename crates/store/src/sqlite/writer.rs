@@ -15,12 +15,6 @@ use super::write::Batch;
 /// Bounds how long the first change of a batch waits for the last.
 const LARGEST_BATCH: usize = 1024;
 
-static LINGER: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
-    std::env::var("LINGER")
-        .ok()
-        .and_then(|it| it.parse().ok())
-        .unwrap_or(0)
-});
 pub(super) type Reply = oneshot::Sender<Result<(), StoreError>>;
 
 /// What shares a transaction with others.
@@ -48,17 +42,7 @@ impl Writer {
     /// Runs until the store is dropped.
     pub(super) fn run(mut self, jobs: &mpsc::Receiver<Job>) {
         let (mut changes, mut replies) = (Vec::new(), Vec::new());
-        let mut was_busy = false;
         while let Ok(first) = jobs.recv() {
-            match *LINGER {
-                0 => {}
-                1 => std::thread::yield_now(),
-                n => {
-                    if was_busy {
-                        std::thread::sleep(std::time::Duration::from_micros(n))
-                    }
-                }
-            }
             let mut runtime = None;
             for job in std::iter::once(first)
                 .chain(jobs.try_iter())
@@ -77,7 +61,6 @@ impl Writer {
                 continue;
             }
             let results = self.commit(&changes);
-            was_busy = changes.len() > 4;
             changes.clear();
             let replies = std::mem::take(&mut replies).into_iter().zip(results);
             // A failed send means that the asker has gone, which changes nothing.
