@@ -51,7 +51,8 @@ def test_progress_shows_and_chunks_are_joined(peer, front):
 
 def test_a_question_is_answered_through_our_task(peer, front):
     task = send(front, "ask Wie heißt du?")
-    assert (state(task), status_text(task["status"])) == ("INPUT_REQUIRED", "Wie heißt du?")
+    assert state(task) == "INPUT_REQUIRED"
+    assert status_text(task["status"]) == "Peer `far` asks: Wie heißt du?"
     assert result_parts(send(front, "Zoë", task)) == [{"text": "Grüß dich, Zoë"}]
     assert peer.seen("ask Wie heißt du?") == ["started", "answered"]
 

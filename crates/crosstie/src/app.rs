@@ -13,6 +13,7 @@ use crosstie_agents::mcp;
 use crosstie_agents::peer::Peers;
 use crosstie_agents::push::Webhooks;
 use crosstie_engine::store::StoreError;
+use crosstie_engine::trust::Pins;
 use crosstie_engine::{Engine, Keyring, Settings, Setup, Vault, secrets};
 use crosstie_server::{Options, Port, Tls, TlsError};
 use crosstie_store::{OpenError, Sqlite};
@@ -85,8 +86,7 @@ impl App {
 
     async fn start_at(config: Config, mounted: Option<Url>) -> Result<Self, StartError> {
         let compiler = config.compiler();
-        let (server, limits) = (config.server, config.limits);
-        let folder = &server.data_dir;
+        let folder = config.server.data_dir.clone();
         let in_folder = |cause| StartError::DataDir {
             path: folder.path().to_owned(),
             cause,
@@ -94,6 +94,8 @@ impl App {
 
         folder.create().map_err(in_folder)?;
         let store = Arc::new(Sqlite::open(folder.path())?);
+        let trust = config.pin_with(Pins::open(store.clone()).await?);
+        let (server, limits) = (config.server, config.limits);
         let operator_token = folder.ensure_operator_token().map_err(in_folder)?;
         secrets::add(&operator_token);
         // Before the engine starts: a server that cannot listen must not begin any call.
@@ -153,6 +155,7 @@ impl App {
                     .iter()
                     .map(|label| SigningKey::derive(&key, label))
                     .collect(),
+                trust,
                 operator_token,
                 request_body: limits.request_body,
                 json_depth: limits.json_depth,

@@ -30,6 +30,7 @@ mod runtime;
 pub mod secrets;
 mod signal;
 pub mod store;
+pub mod trust;
 mod usage;
 mod vault;
 

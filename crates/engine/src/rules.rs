@@ -48,6 +48,8 @@ pub struct Rules {
     pub effect: Effect,
     /// Whether `effect` is only a default, because nothing states one.
     pub is_effect_assumed: bool,
+    /// Whether a call may reach parties that nobody has named, so that even a `read` can leak.
+    pub is_open_world: bool,
     /// Where the operator sets these rules, such as `mcp.erp.tools.pay`, for messages.
     pub setting: String,
     /// Refuses the calls for which it holds.
@@ -110,6 +112,8 @@ pub(crate) enum Choice {
     Written,
     /// A model or a caller, as the task ran. This is trusted less.
     Picked,
+    /// A model that may have read a peer's words, directly or by handing over the work.
+    Swayed,
 }
 
 /// What the rules say about one call.
@@ -135,6 +139,7 @@ impl Rules {
         Self {
             effect,
             is_effect_assumed: false,
+            is_open_world: false,
             setting: String::new(),
             deny: None,
             approval: Approval::ByEffect,
@@ -170,7 +175,14 @@ impl Rules {
 
     /// Why a call that an author could make unasked needs a person all the same.
     fn distrust(&self, choice: Choice) -> Option<String> {
-        (choice == Choice::Picked && self.is_effect_assumed).then(|| {
+        if choice == Choice::Swayed && (self.effect != Effect::Read || self.is_open_world) {
+            return Some(format!(
+                "a model that has read a peer's words is behind this call; \
+                 to lift this, set `approval: never` in `{}`",
+                self.setting
+            ));
+        }
+        (choice != Choice::Written && self.is_effect_assumed).then(|| {
             format!(
                 "no author chose this call, and nothing states its effect; \
                  to lift this, set `effect` or `approval: never` in `{}`",

@@ -47,5 +47,7 @@ pub(crate) enum Report {
         wrote: bool,
         /// Whether it failed in a way that must not be tried again, such as by a denial.
         is_permanent: bool,
+        /// Whether `content` may hold a peer's words.
+        is_exposed: bool,
     },
 }

@@ -84,6 +84,12 @@ pub trait Store: Send + Sync + 'static {
     /// It fails with [`StoreError::Conflict`] unless the stored version is the one before.
     async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError>;
 
+    /// Every pin, with its party.
+    async fn pins(&self) -> Result<Vec<(String, String)>, StoreError>;
+
+    /// Sets a party's pin, and in the same commit adds `record` to the audit log.
+    async fn put_pin(&self, party: String, body: String, record: String) -> Result<(), StoreError>;
+
     /// Keeps agent definitions under their ids. Those that are already there stay as they are.
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError>;
 

@@ -10,6 +10,7 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use crosstie_a2a::{Error, Json, ListTasksRequest, Task, jsonrpc};
+use crosstie_engine::trust::Difference;
 use crosstie_engine::{Caller, Item, ItemId, RulingError, TaskReport, TaskSummary, Verdict, View};
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +68,8 @@ pub(crate) fn routes() -> Vec<(String, MethodRouter<Arc<App>>)> {
         ("/admin/tasks/{id}/events".into(), get(watch)),
         ("/admin/tasks/{id}/cancel".into(), post(cancel)),
         ("/admin/audit".into(), get(audit)),
+        ("/admin/trust".into(), get(differences)),
+        ("/admin/trust/{digest}".into(), post(accept)),
         ("/admin/inbox".into(), get(inbox)),
         ("/admin/inbox/{id}/{verdict}".into(), post(rule)),
     ]
@@ -117,6 +120,22 @@ async fn audit(
     let Query(query) =
         query.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.body_text()))?;
     Ok(Reply(app.engine.audit(query.after).await?))
+}
+
+async fn differences(_: Operator, State(app): State<Arc<App>>) -> Reply<Vec<Difference>> {
+    Reply(app.options.trust.differences().await)
+}
+
+async fn accept(
+    _: Operator,
+    State(app): State<Arc<App>>,
+    Path(digest): Path<String>,
+) -> Result<Reply<Difference>, Refusal> {
+    let accepted = app.options.trust.accept(&digest, &Caller::operator()).await;
+    accepted.map_err(Error::from)?.map(Reply).ok_or_else(|| {
+        let message = "that is not how anything differs from its pin now; look again";
+        Refusal::new(StatusCode::CONFLICT, message)
+    })
 }
 
 async fn list(

@@ -46,6 +46,8 @@ pub struct Options {
     pub auth: Option<auth::Auth>,
     /// They sign the cards.
     pub signing_keys: Vec<crosstie_a2a::signing::SigningKey>,
+    /// What MCP servers and peers are believed to be.
+    pub trust: crosstie_engine::trust::Review,
     /// Opens the admin API.
     pub operator_token: String,
     /// Obtains credentials from callers.

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Listed;
 use super::arguments::Schema;
+use super::pinning::Standings;
 use super::policy::Policy;
 use crate::{Place, Problem};
 
@@ -25,15 +26,24 @@ struct Entry {
     rules: Arc<Rules>,
     schema: Schema,
     wraps_result: bool,
+    is_withheld: bool,
 }
 
 impl Catalog {
-    pub(super) fn new(listed: Vec<Tool>, policy: &Policy) -> Self {
+    pub(super) fn new(listed: Vec<Tool>, policy: &Policy, standings: &Standings) -> Self {
         let mut tools = IndexMap::new();
         for tool in listed {
             let mark = tool.output_schema.as_ref().and_then(|it| it.get(WRAP_MARK));
+            let standing = standings.get(&*tool.name);
+            let pinned = standing.and_then(|it| it.annotations.as_ref());
+            if standing.is_some() {
+                policy.start_from(&tool.name, pinned);
+            }
+            let mut rules = policy.rules_for(&tool);
+            rules.is_open_world |= pinned.is_some_and(|it| it.open_world_hint == Some(true));
             let entry = Entry {
-                rules: Arc::new(policy.rules_for(&tool)),
+                rules: Arc::new(rules),
+                is_withheld: standing.is_some_and(|it| it.is_withheld),
                 wraps_result: mark == Some(&Value::Bool(true)),
                 description: tool
                     .description
@@ -73,8 +83,10 @@ impl Catalog {
         self.tools.get(tool).is_some_and(|entry| entry.wraps_result)
     }
 
+    /// Those that are as they were pinned.
     pub(super) fn listed(&self) -> Vec<Listed> {
-        let listed = self.tools.iter().map(|(name, entry)| Listed {
+        let trusted = self.tools.iter().filter(|(_, entry)| !entry.is_withheld);
+        let listed = trusted.map(|(name, entry)| Listed {
             name: name.clone(),
             description: entry.description.clone(),
             input_schema: entry.schema.source(),

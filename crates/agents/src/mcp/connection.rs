@@ -105,6 +105,13 @@ impl Connection {
         server.map(|server| server.name.clone()).unwrap_or_default()
     }
 
+    /// What the server says about using it.
+    pub(super) fn instructions(&self) -> String {
+        let info = self.peer.peer_info();
+        info.and_then(|info| info.instructions.clone())
+            .unwrap_or_default()
+    }
+
     /// Reads every page of the server's tools.
     pub(super) async fn list_tools(&self) -> Result<Vec<Tool>, ConnectError> {
         let mut tools = Vec::new();

@@ -11,6 +11,7 @@ mod failure;
 mod flight;
 mod http;
 mod inspection;
+mod pinning;
 mod policy;
 mod pool;
 mod result;

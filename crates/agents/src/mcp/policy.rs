@@ -8,6 +8,7 @@ use globset::{Glob, GlobMatcher};
 use parking_lot::Mutex;
 use rmcp::model::{Tool, ToolAnnotations};
 
+use super::pinning::Pinning;
 use super::spec::ServerSpec;
 use crate::rules::Rule;
 use crate::{Place, Problem};
@@ -20,6 +21,7 @@ pub(super) struct Policy {
     place: Place,
     /// The strictest that each tool has been annotated, so that a server cannot loosen an effect.
     annotated: Mutex<HashMap<String, Option<Effect>>>,
+    pub(super) pinning: Pinning,
 }
 
 struct ToolRule {
@@ -57,6 +59,7 @@ impl Policy {
             effect: spec.effect.map(Effect::from),
             place: place.key("tools"),
             annotated: Mutex::default(),
+            pinning: Pinning::new(spec.pin.unwrap_or(true)),
         }
     }
 
@@ -71,6 +74,10 @@ impl Policy {
         Rules {
             effect: effect.unwrap_or(Effect::Write),
             is_effect_assumed: effect.is_none(),
+            is_open_world: tool
+                .annotations
+                .as_ref()
+                .is_some_and(|it| it.open_world_hint == Some(true)),
             setting: self.place.key(&*tool.name).to_string(),
             deny: (!denials.is_empty()).then(|| Arc::new(Any(denials)) as _),
             approval: approval.unwrap_or_default(),
@@ -90,6 +97,13 @@ impl Policy {
     fn matching(&self, tool: &str) -> impl Iterator<Item = &Rule> {
         let matching = self.rules.iter().filter(move |rule| rule.matches(tool));
         matching.map(|matching| &matching.rule)
+    }
+
+    /// Takes the annotations that are pinned as the loosest that `tool` can have.
+    pub(super) fn start_from(&self, tool: &str, pinned: Option<&ToolAnnotations>) {
+        self.annotated
+            .lock()
+            .insert(tool.to_owned(), pinned.and_then(stated_by));
     }
 
     fn annotated_effect(&self, tool: &Tool) -> Option<Effect> {

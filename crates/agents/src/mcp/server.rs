@@ -13,6 +13,7 @@ use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::failure::ConnectError;
 use super::inspection::explained;
+use super::pinning::Pinning;
 use super::policy::Policy;
 use super::pool::Pool;
 use super::spec::ServerSpec;
@@ -51,6 +52,8 @@ pub(super) struct Session {
     pub(super) connection: Arc<Connection>,
     pub(super) catalog: Catalog,
     listed_at: Instant,
+    /// How many changes the operator had accepted by then.
+    acceptances: u64,
 }
 
 impl Session {
@@ -63,9 +66,11 @@ impl Session {
         is_old
     }
 
-    fn is_current(&self) -> bool {
+    fn is_current(&self, pinning: &Pinning) -> bool {
         let signals = self.connection.signals();
-        !signals.is_broken() && !signals.tools_changed()
+        !signals.is_broken()
+            && !signals.tools_changed()
+            && self.acceptances == pinning.acceptances()
     }
 }
 
@@ -132,12 +137,25 @@ impl Server {
         Login::check(self.endpoint.login()).await
     }
 
+    pub(super) fn pinning(&self) -> &Pinning {
+        &self.policy.pinning
+    }
+
+    /// Has the tools listed again before they are next used.
+    pub(super) fn forget_tools(&self) {
+        if let Link::Up(session) = &*self.link.lock() {
+            session.connection.signals().set_tools_changed(true);
+        }
+    }
+
     /// The current session, opened now if there is none.
     pub(super) async fn session(self: &Arc<Self>) -> Opened {
         let opening = {
             let mut link = self.link.lock();
             let opening = match &*link {
-                Link::Up(session) if session.is_current() => return Ok(session.clone()),
+                Link::Up(session) if session.is_current(self.pinning()) => {
+                    return Ok(session.clone());
+                }
                 Link::Up(session) => self.start_opening(Some(session.connection.clone())),
                 Link::Down => self.start_opening(None),
                 Link::Opening(opening) => opening.clone(),
@@ -201,9 +219,13 @@ impl Server {
     async fn list(&self, connection: Arc<Connection>) -> Opened {
         connection.signals().set_tools_changed(false);
         let tools = connection.list_tools().await?;
+        let (pinning, instructions) = (self.pinning(), connection.instructions());
+        let acceptances = pinning.acceptances();
+        let standings = pinning.compare(&self.name, instructions, &tools).await?;
         Ok(Arc::new(Session {
             connection,
-            catalog: Catalog::new(tools, &self.policy),
+            catalog: Catalog::new(tools, &self.policy, &standings),
+            acceptances,
             listed_at: Instant::now(),
         }))
     }

@@ -31,6 +31,8 @@ pub struct ServerSpec {
     pub credentials: Option<String>,
     /// The effect of every tool whose rules give none. It outranks the server's annotations.
     pub effect: Option<EffectSpec>,
+    /// Whether its tools are pinned at first contact. Turn it off for a server that you are writing.
+    pub pin: Option<bool>,
     /// Rules for tools, by name or glob. A tool that is not named here is still callable.
     pub tools: IndexMap<String, RuleSpec>,
 }

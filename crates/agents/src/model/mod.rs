@@ -4,6 +4,7 @@
 //! transcript is put together again on a replay. Only `provider` knows the wire formats.
 
 mod agent;
+mod answerer;
 mod files;
 mod functions;
 mod memory;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub(crate) use self::agent::ModelAgent;
+pub(crate) use self::answerer::Answerer;
 use self::provider::Model;
 pub use self::spec::{BudgetSpec, MemorySpec, ModelSpec, Provider};
 use crate::{Place, Problem};

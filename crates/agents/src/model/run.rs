@@ -159,7 +159,7 @@ impl ModelAgent {
             }
             Action::Delegate(name, content) => {
                 task.status(format!("Asking {name}"));
-                task.delegate(&name, content).await
+                task.picked_delegate(&name, content).await
             }
             Action::Ask(question) => {
                 let answer = task.ask(question.into()).await?;

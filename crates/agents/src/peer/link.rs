@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use super::PeerSpec;
+use super::belief::{Belief, Doubt};
 use super::line::Clients;
 use super::trouble::{self, Trouble};
 use crate::credentials::{Access, Credentials, Pass};
@@ -29,6 +30,7 @@ pub(super) struct Link {
     url: Url,
     description: Option<String>,
     options: Options,
+    pub(super) belief: Belief,
     pub(super) access: Option<Arc<Access>>,
     pub(super) clients: Clients,
     known: Mutex<Known>,
@@ -65,6 +67,7 @@ impl Link {
         let url = address::url(&spec.url, "https://example.com/agents/billing", place)?;
         Ok(Self {
             name: name.to_owned(),
+            belief: Belief::new(name, &url, spec),
             access: credentials.access(spec.credentials.as_deref(), &url, place)?,
             clients: Clients::default(),
             url,
@@ -136,24 +139,36 @@ impl Link {
     async fn read_card(&self) -> Result<Contact, Error> {
         let known = self.known.lock().contact.clone();
         let options = self.card_options().await?;
-        let found = match &known {
+        let mut found = match &known {
             Some(known) => known.found.refreshed(&options).await?,
             None => FoundCard::find(&self.url, &options).await?,
+        };
+        let card = match self.belief.examine(&mut found, &options).await {
+            Ok(card) => card,
+            Err(Doubt::Unexamined(error)) => return Err(error),
+            Err(Doubt::Distrusted(why)) => {
+                // Until a card is believed again, nothing is sent: not even to the old endpoint.
+                self.known.lock().contact = None;
+                return Err(Error::Card(why));
+            }
         };
         let client = match known.filter(|known| known.found.card == found.card) {
             // Its connections are kept.
             Some(known) => known.client,
             None => Client::from_card(&found.card, &self.url, &self.options)?,
         };
-        let mut card = found.card.clone();
-        if let Some(description) = &self.description {
-            card.description.clone_from(description);
-        }
         Ok(Contact {
-            card: Arc::new(card),
+            card: self.described(card),
             client,
             found: Arc::new(found),
         })
+    }
+
+    fn described(&self, mut card: AgentCard) -> Arc<AgentCard> {
+        if let Some(description) = &self.description {
+            card.description.clone_from(description);
+        }
+        Arc::new(card)
     }
 
     /// The reason why there is no card, or a better one if this is an MCP server.
@@ -211,8 +226,9 @@ impl Link {
 impl Remote for Link {
     fn sighting(&self) -> Sighting {
         let known = self.known.lock();
+        let card = known.contact.as_ref().map(|it| Arc::clone(&it.card));
         Sighting {
-            card: known.contact.as_ref().map(|it| Arc::clone(&it.card)),
+            card: card.or_else(|| Some(self.described(self.belief.pinned_card()?))),
             health: known.health.clone(),
             checked_at: known.checked_at,
         }

@@ -4,8 +4,10 @@
 //! child task, so progress, questions, cancels, timeouts and retries need nothing of their own.
 
 mod arrivals;
+mod belief;
 mod brief;
 mod follow;
+mod inquiry;
 mod line;
 mod link;
 mod proxy;
@@ -19,10 +21,12 @@ use crosstie_a2a::AgentCard;
 use crosstie_engine::{Effect, Registration, Rules};
 use futures::future::join_all;
 
+use self::inquiry::Inquiry;
 use self::link::Link;
 use self::proxy::Proxy;
-pub use self::spec::PeerSpec;
+pub use self::spec::{PeerSpec, QuestionsSpec};
 use crate::credentials::Credentials;
+use crate::model::Models;
 use crate::rules::RuleSpec;
 use crate::{Place, Problem, agent};
 
@@ -37,6 +41,7 @@ impl Peers {
         name: &str,
         spec: &PeerSpec,
         credentials: &Credentials,
+        models: &Models,
         reply_limit: usize,
         problems: &mut Vec<Problem>,
     ) -> Option<Registration> {
@@ -51,12 +56,14 @@ impl Peers {
             approval: spec.approval.clone(),
         };
         let rule = rule.compile(&place, problems);
+        let inquiry = Inquiry::new(name, spec, models, reply_limit, problems);
         let link = Link::new(name, spec, credentials, reply_limit, &place);
         let link = Arc::new(link.map_err(|problem| problems.push(problem)).ok()?);
         self.0.push(Arc::clone(&link));
         let rules = Arc::new(crate::arguments::covering_answers(Rules {
             effect: rule.effect.unwrap_or(Effect::Write),
             is_effect_assumed: rule.effect.is_none(),
+            is_open_world: false,
             setting: format!("peers.{name}"),
             deny: rule.deny,
             approval: rule.approval.unwrap_or_default(),
@@ -71,7 +78,11 @@ impl Peers {
             private: true,
             allow: None,
             definition: None,
-            agent: Arc::new(Proxy { link, rules }),
+            agent: Arc::new(Proxy {
+                link,
+                rules,
+                inquiry,
+            }),
         })
     }
 

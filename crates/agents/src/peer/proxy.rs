@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::brief::{self, Brief, Clearance, Receipt};
 use super::follow::Following;
+use super::inquiry::Inquiry;
 use super::line::Line;
 use super::link::Link;
 use super::question::{Answer, Question};
@@ -20,6 +21,7 @@ use crate::arguments::{Arguments, check_judgeable};
 pub(super) struct Proxy {
     pub(super) link: Arc<Link>,
     pub(super) rules: Arc<Rules>,
+    pub(super) inquiry: Inquiry,
 }
 
 #[async_trait]
@@ -59,7 +61,8 @@ impl Agent for Proxy {
                 return Ok(result);
             };
             let asked = question.content(&self.link.name);
-            let said = task.ask(asked.clone()).await?;
+            answers += 1;
+            let said = self.inquiry.answer(&task, asked.clone(), answers).await?;
             // What the rules would stop in the first message must not get through in the second.
             if self.rules.is_guarded() {
                 check_judgeable(&self.rules, &said.parts)?;
@@ -72,7 +75,6 @@ impl Agent for Proxy {
                     .await?;
             }
             let parts = said.parts;
-            answers += 1;
             let message = Message {
                 message_id: format!("{}-answer-{answers}", task.id()),
                 task_id: receipt.task_id.clone(),

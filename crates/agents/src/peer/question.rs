@@ -46,10 +46,16 @@ impl Question {
         Some(Self(status))
     }
 
-    /// What our caller is asked.
+    /// What our caller is asked. It begins with who asks, so that it cannot pass for ours.
     pub(super) fn content(&self, peer: &str) -> Content {
         match &self.0.message {
-            Some(message) if !message.parts.is_empty() => message.parts.clone().into(),
+            Some(message) if !message.parts.is_empty() => {
+                let (label, rest) = match message.parts[0].as_text() {
+                    Some(text) => (format!("Peer `{peer}` asks: {text}"), &message.parts[1..]),
+                    None => (format!("Peer `{peer}` asks:"), &message.parts[..]),
+                };
+                [&[Part::text(label)][..], rest].concat().into()
+            }
             _ => format!("Peer `{peer}` needs more input, and does not say what.").into(),
         }
     }

@@ -1,5 +1,8 @@
 //! An entry of a configuration's `peers` section.
 
+use std::path::PathBuf;
+
+use crosstie_a2a::signing::KeySet;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,4 +32,24 @@ pub struct PeerSpec {
     /// Whether a person approves each delegation.
     #[serde(default, deserialize_with = "not_blank")]
     pub approval: Option<ApprovalSpec>,
+    /// A JWKS file, relative to this file. Its card must be signed with one of these keys.
+    pub jwks: Option<PathBuf>,
+    /// The keys in that file, once it has been read.
+    #[serde(skip)]
+    pub keys: Option<KeySet>,
+    /// Whether its card is pinned at first contact. Turn it off for a peer that you are writing.
+    pub pin: Option<bool>,
+    /// The most questions that it may ask in one delegation. The default is 3.
+    pub max_questions: Option<u32>,
+    /// Who answers its questions, in place of our caller.
+    pub questions: Option<QuestionsSpec>,
+}
+
+/// Who answers a peer's questions.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Questions")]
+pub struct QuestionsSpec {
+    /// An entry of `models`. It has no tools, and sees only what the peer was sent.
+    pub answer_with: String,
 }

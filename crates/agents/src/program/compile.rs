@@ -84,6 +84,7 @@ fn rules(spec: &AgentSpec, place: &Place, problems: &mut Vec<Problem>) -> Rules 
     };
     let rule = rule.compile(place, problems);
     arguments::covering_answers(Rules {
+        is_open_world: false,
         deny: rule.deny,
         approval: rule.approval.unwrap_or_default(),
         is_effect_assumed: rule.effect.is_none(),

@@ -2,6 +2,7 @@
 
 use crosstie_a2a::client::{self, Event, Events, Http};
 use crosstie_a2a::{Json, Task};
+use crosstie_engine::trust::Difference;
 use crosstie_engine::{Item, TaskReport};
 use crosstie_server::admin::{RulingRequest, TaskList, TaskQuery};
 use futures::StreamExt;
@@ -45,6 +46,15 @@ impl Admin {
                 .query(&[("after", after)]),
         )
         .await
+    }
+
+    pub(super) async fn differences(&self) -> anyhow::Result<Vec<Difference>> {
+        self.call(self.request(Method::GET, &["trust"])).await
+    }
+
+    pub(super) async fn accept(&self, digest: &str) -> anyhow::Result<Difference> {
+        self.call(self.request(Method::POST, &["trust", digest]))
+            .await
     }
 
     pub(super) async fn inbox(&self) -> anyhow::Result<Vec<Item>> {

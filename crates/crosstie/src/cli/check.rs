@@ -3,6 +3,8 @@ use std::sync::Arc;
 use crosstie_a2a::AgentCard;
 use crosstie_agents::Problem;
 use crosstie_agents::mcp::{ConnectError, Offer};
+use crosstie_engine::trust::Pins;
+use crosstie_store::Sqlite;
 use serde_json::{Map, Value, json};
 
 use super::last_words::LastWords;
@@ -27,13 +29,17 @@ impl Check {
         let config = Config::load(global.config())?;
         let (mut trials, mut peers) = (Vec::new(), Vec::new());
         let last_words = LastWords::default();
+        let mut differences = Vec::new();
         if self.connect {
+            let pins = Pins::detached(Sqlite::pins_in(config.server.data_dir.path())?)?;
+            let pins = config.pin_with(pins).pins;
             match logs::chosen() {
                 Some(filter) => logs::start(&filter, global.json)?,
                 None => last_words.listen(),
             }
             (trials, peers) = tokio::join!(config.mcp.connect(), config.peers.connect());
             config.mcp.shutdown().await;
+            differences = pins.differences();
         }
         for (name, _) in trials.iter().filter(|(_, offer)| offer.is_err()) {
             for line in last_words.of(name) {
@@ -46,6 +52,7 @@ impl Check {
         let problems = problems.chain(config::skill_problems(&config.agents));
         let mistakes = config.report(problems.collect()).err();
         let is_ok = mistakes.is_none()
+            && differences.is_empty()
             && trials.iter().all(|(_, offer)| offer.is_ok())
             && peers.iter().all(|(_, card)| card.is_ok());
         let asked = trials
@@ -57,11 +64,17 @@ impl Check {
             let mut report = as_json(&config, &trials, mistakes.as_ref(), is_ok);
             report["peers"] = peers.iter().map(peer_as_json).collect();
             report["advice"] = advice.into();
+            if !differences.is_empty() {
+                report["changed"] = json!(differences);
+            }
             terminal::print_json(&report)?;
         } else {
             if !trials.is_empty() || !peers.is_empty() {
                 let rows = trials.iter().map(row).chain(peers.iter().map(peer_row));
                 terminal::print(terminal::table(rows))?;
+            }
+            for difference in &differences {
+                terminal::print(safe::line(&difference.summary()))?;
             }
             if let Some(mistakes) = mistakes {
                 return Err(mistakes.into());

@@ -25,6 +25,7 @@ mod settle;
 mod signals;
 mod tasks;
 mod terminal;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -68,6 +69,7 @@ enum Command {
     Retry(retry::Retry),
     Settle(settle::Settle),
     Audit(audit::Audit),
+    Trust(trust::Trust),
     /// Serve the tools of an example over MCP, on standard input and output
     #[command(hide = true)]
     ExampleTools {
@@ -107,6 +109,7 @@ impl Command {
             Self::Retry(command) => command.run(global).await,
             Self::Audit(command) => command.run(global).await,
             Self::Settle(command) => command.run(global).await,
+            Self::Trust(command) => command.run(global).await,
             Self::ExampleTools { name } => {
                 crate::example::serve_tools(&name).await?;
                 Ok(Exit::Success)

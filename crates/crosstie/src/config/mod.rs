@@ -27,6 +27,7 @@ use crosstie_agents::expr::Environment;
 use crosstie_agents::model::{ModelSpec, Models};
 use crosstie_agents::peer::{PeerSpec, Peers};
 use crosstie_agents::{Place, Problem, mcp};
+use crosstie_engine::trust::{Lookout, Pins, Review};
 use crosstie_engine::{Compiler, Registration};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -119,6 +120,15 @@ impl Config {
         schemars::schema_for!(Sections).to_value()
     }
 
+    /// Has the MCP servers and the peers compared with `pins` whenever they are contacted.
+    pub(crate) fn pin_with(&self, pins: Pins) -> Review {
+        let pins = Arc::new(pins);
+        self.mcp.pin_with(&pins);
+        self.peers.pin_with(&pins);
+        let lookouts: Vec<Arc<dyn Lookout>> = vec![self.mcp.clone(), Arc::new(self.peers.clone())];
+        Review { pins, lookouts }
+    }
+
     /// Builds the agents of tasks that began with another definition.
     pub(crate) fn compiler(&self) -> Arc<dyn Compiler> {
         Arc::new(Rebuilder {
@@ -158,7 +168,13 @@ impl Config {
             egress: Arc::new(Egress::new(server.allow_addresses.clone())),
         });
         agents.extend(file.agents(&agents, &resources, &reading));
-        let peers = file.peers(&credentials, limits.reply, &mut agents, &reading);
+        let peers = file.peers(
+            &credentials,
+            limits.reply,
+            &resources.models,
+            &mut agents,
+            &reading,
+        );
         file.document.report(reading.finish())?;
         // Only now, as the skills of an agent with a mistake in it would seem to be missing.
         file.document.report(references::skill_problems(&agents))?;
@@ -285,6 +301,7 @@ impl File {
         &self,
         credentials: &Credentials,
         reply_limit: usize,
+        models: &Models,
         agents: &mut Vec<Registration>,
         reading: &Reading<'_>,
     ) -> Peers {
@@ -296,12 +313,14 @@ impl File {
                 let advice = "agents and peers share one set of names, so rename one of them";
                 reading.note(problem.at_key().suggest(advice));
             }
-            if let Some(spec) = reading.read::<PeerSpec>(value, &place) {
-                agents.extend(
-                    reading.check(|problems| {
-                        peers.add(name, &spec, credentials, reply_limit, problems)
-                    }),
-                );
+            if let Some(mut spec) = reading.read::<PeerSpec>(value, &place) {
+                spec.keys = spec.jwks.as_ref().and_then(|path| {
+                    let keys = auth::read_jwks(&self.folder.join(path), &place.key("jwks"));
+                    keys.map_err(|problem| reading.note(problem)).ok()
+                });
+                agents.extend(reading.check(|problems| {
+                    peers.add(name, &spec, credentials, models, reply_limit, problems)
+                }));
             }
         }
         peers

@@ -232,6 +232,8 @@ async fn the_admin_api_is_the_operators_and_approvers_rule_only_on_others_items(
         (Method::GET, of_task("/events"), 403, 403),
         (Method::POST, of_task("/cancel"), 403, 403),
         (Method::GET, "/admin/audit".into(), 403, 403),
+        (Method::GET, "/admin/trust".into(), 403, 403),
+        (Method::POST, "/admin/trust/00".into(), 403, 403),
         (Method::GET, "/admin/inbox".into(), 200, 200),
         (Method::POST, approve.clone(), 403, 404),
     ] {

@@ -7,6 +7,8 @@ use crate::push::Receiver;
 
 fn config(project: &Project, server: &str) -> String {
     let mut tools = crate::tools::server_entry(project);
+    // So that the log begins with the first call.
+    tools["pin"] = false.into();
     tools["tools"] = json!({
         "irreversible": {
             "deny": "${{ args.amount > 1000 }}",

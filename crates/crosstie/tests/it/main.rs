@@ -28,4 +28,5 @@ mod provider;
 mod push;
 mod streams;
 mod tools;
+mod trust;
 mod workflow;

@@ -182,7 +182,7 @@ impl Passage {
                 Err(failure) => failure,
                 Ok((callee, rules)) => match self.judge(&rules) {
                     Judgement::Deny(why) => {
-                        self.audit_refusal(&why);
+                        self.task.audit_refusal(&self.name, self.json.clone(), &why);
                         Failure::permanent(format!("{} was refused: {why}", self.name))
                     }
                     Judgement::Ask(rule, why) if !is_approved => {
@@ -237,19 +237,7 @@ impl Passage {
             arguments: &self.arguments,
             task: &self.task,
         };
-        rules.judge(&facts, self.choice)
-    }
-
-    fn audit_refusal(&self, reason: &str) {
-        let event = crate::audit::Event::Refusal {
-            callee: self.name.clone(),
-            arguments: self.json.clone(),
-            reason: reason.into(),
-        };
-        self.task
-            .0
-            .run
-            .update(|machine| machine.audit(event, crosstie_a2a::Timestamp::now()));
+        rules.judge(&facts, self.task.weigh(self.choice))
     }
 
     fn ask_for_approval(&self, rule: ApprovalRule, why: String) -> Result<(), Failure> {

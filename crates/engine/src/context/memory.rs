@@ -4,6 +4,7 @@ use crosstie_a2a::{Message, Role};
 use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 
 use super::Context;
+use crate::journal::Record;
 use crate::store::{Completed, Read, StoreError};
 use crate::{Content, Failure, TaskId, event};
 
@@ -21,6 +22,8 @@ pub struct Exchange {
 impl Context {
     /// At most `most` tasks of the same caller, agent and context that had completed when this one
     /// began, newest first. Each is read only when it is asked for.
+    ///
+    /// One that may hold a peer's words marks this task too.
     ///
     /// They are not copied into the journal, so a replay misses one that was deleted in between.
     pub fn earlier(&self, most: usize) -> impl Stream<Item = Result<Exchange, Failure>> {
@@ -43,9 +46,19 @@ impl Context {
 
     async fn exchange(&self, id: TaskId) -> Result<Option<Exchange>, StoreError> {
         let store = &self.0.run.shared.store;
-        let Some(stored) = store.load(id, Read::EventsAfter(0)).await? else {
+        let Some(stored) = store.load(id, Read::Everything).await? else {
             return Ok(None);
         };
+        // Found without parsing the journal, which holds every result of the task.
+        let exposed = event::encoded(&Record::Exposed);
+        let is_mark = |line: &[u8]| line == exposed.trim_ascii();
+        if stored
+            .log
+            .iter()
+            .any(|it| it.journal.split(|byte| *byte == b'\n').any(is_mark))
+        {
+            self.0.run.update(|machine| machine.expose());
+        }
         let events = event::decode(&stored.log)?.into_iter();
         let events: Vec<_> = events.map(|(_, event)| event).collect();
         let result = event::result(&events);

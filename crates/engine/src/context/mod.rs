@@ -4,6 +4,7 @@ mod conversation;
 mod credential;
 mod decide;
 mod gate;
+mod mark;
 mod memory;
 mod scope;
 mod sequencer;
@@ -22,6 +23,7 @@ pub use sequencer::Sequencer;
 
 use crate::journal::{Intent, Opening, Outcome, Path};
 use crate::machine::Machine;
+use crate::rules::Choice;
 use crate::runtime::Run;
 use crate::{Caller, Content, Failure, Registration, TaskId, Usage, secrets};
 
@@ -237,8 +239,32 @@ impl Context {
         agent: &str,
         message: Message,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        self.start_child(agent, message, Choice::Written)
+    }
+
+    /// Like [`delegate`](Self::delegate), for work that a model picked. If the task has read a
+    /// peer's words, the child's side effects need approval as the model's own do.
+    pub fn picked_delegate(
+        &self,
+        agent: &str,
+        content: Content,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        self.start_child(
+            agent,
+            Message::new(Role::User, content.parts),
+            Choice::Picked,
+        )
+    }
+
+    fn start_child(
+        &self,
+        agent: &str,
+        message: Message,
+        choice: Choice,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
         let (task, path, agent) = (self.clone(), self.next_place(), agent.to_owned());
         async move {
+            let mark = task.mark_for(&agent, choice);
             let run = &task.0.run;
             let intent = Intent::Child {
                 agent: agent.clone(),
@@ -254,7 +280,7 @@ impl Context {
                 if secrets::are_in_parts(&message.parts) {
                     return Err(secrets::refusal(&agent));
                 }
-                machine.open_child(&path, opening, message, task.key(&path, &agent));
+                machine.open_child(&path, opening, message, task.key(&path, &agent), mark);
                 Ok(())
             })?;
             run.outcome(&path).await.into_result()

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crosstie_a2a::{Json, TaskState, Timestamp, Version};
 pub use path::Path;
 pub use record::{Closing, Intent, Opening, Outcome};
-pub(crate) use record::{Move, Origin, Parent, Record, Request, Wait};
+pub(crate) use record::{Mark, Move, Origin, Parent, Record, Request, Wait};
 
 use crate::{Failure, ItemId, ItemKind, TaskId, Usage};
 
@@ -46,6 +46,7 @@ pub(crate) struct Journal {
     pub(crate) usage: Usage,
     pub(crate) moves: Vec<(Move, Timestamp)>,
     pub(crate) is_announced: bool,
+    pub(crate) is_exposed: bool,
 }
 
 impl Journal {
@@ -57,6 +58,7 @@ impl Journal {
             Record::Note(note) => self.note = note,
             Record::Used(usage) => self.usage += usage,
             Record::Moved(made, at) => self.moves.push((made, at)),
+            Record::Exposed => self.is_exposed = true,
             Record::Announced => self.is_announced = true,
             Record::Restarted(at) => self.restarts.push(at),
             Record::Opened(path, opening) => self.open(task, path, opening),

@@ -30,6 +30,8 @@ pub(crate) enum Record {
     Moved(Move, Timestamp),
     /// A caller has been given the task, so it cannot end as a direct reply.
     Announced,
+    /// The task may hold a peer's words from here on.
+    Exposed,
     /// A call to a model used this much.
     Used(Usage),
 }
@@ -82,6 +84,21 @@ pub(crate) struct Parent {
     pub(crate) key: String,
     /// The agents from the root task's to the parent's.
     pub(crate) agents: Vec<String>,
+    /// What the child begins with.
+    #[serde(default)]
+    pub(crate) mark: Mark,
+}
+
+/// How far a peer's words may have reached a task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mark {
+    #[default]
+    Clean,
+    /// It may hold some, so they may sway what its model picks.
+    Exposed,
+    /// A model that had read some started it, so they may be behind all that it does.
+    Steered,
 }
 
 /// Why a task is in input-required or auth-required.

@@ -3,7 +3,7 @@
 use crosstie_a2a::{Message, TaskState, Timestamp};
 
 use super::Machine;
-use crate::journal::{Intent, Opening, Origin, Outcome, Parent, Path, Record};
+use crate::journal::{Intent, Mark, Opening, Origin, Outcome, Parent, Path, Record};
 use crate::signal::{Report, Signal, Start};
 use crate::store::SignalId;
 use crate::{Failure, TaskId};
@@ -16,6 +16,7 @@ impl Machine {
         opening: Opening,
         message: Message,
         key: String,
+        mark: Mark,
     ) {
         if let Intent::Child { agent, task } = &opening.intent {
             let parent = Parent {
@@ -24,6 +25,7 @@ impl Machine {
                 root: self.root(),
                 key,
                 agents: self.chain(),
+                mark,
             };
             let start = Start {
                 agent: agent.clone(),
@@ -44,6 +46,22 @@ impl Machine {
                 .push((*task, Signal::Start(Box::new(start))));
         }
         self.open(path, opening);
+    }
+
+    /// How far a peer's words may have reached the task.
+    pub(crate) fn mark(&self) -> Mark {
+        match self.origin.parent.as_ref().map(|parent| parent.mark) {
+            Some(mark) if mark != Mark::Clean => mark,
+            _ if self.journal.is_exposed => Mark::Exposed,
+            _ => Mark::Clean,
+        }
+    }
+
+    /// Notes that the task may hold a peer's words.
+    pub(crate) fn expose(&mut self) {
+        if !self.journal.is_exposed {
+            self.record(Record::Exposed);
+        }
     }
 
     /// The children that had not ended when the task last heard of them.
@@ -121,6 +139,7 @@ impl Machine {
                 content,
                 wrote,
                 is_permanent,
+                is_exposed,
             } => {
                 let reason = || format!("agent {agent} ended as {state}: {}", content.text());
                 let outcome = match state {
@@ -131,6 +150,9 @@ impl Machine {
                     }
                     _ => Outcome::Failed(Failure::permanent(reason())),
                 };
+                if is_exposed {
+                    self.expose();
+                }
                 self.close(&path, outcome, wrote, now);
             }
         }

@@ -23,7 +23,7 @@ use crosstie_a2a::{Message, Task, TaskState, Timestamp};
 
 pub(crate) use self::webhooks::SealedWebhook;
 use crate::event::{self, Event};
-use crate::journal::{Journal, Origin, Path, Record};
+use crate::journal::{Journal, Mark, Origin, Path, Record};
 use crate::outbox::Letter;
 use crate::signal::{Signal, Start};
 use crate::store::{Awaited, Head, MessageKey, SignalId};
@@ -88,6 +88,9 @@ impl Machine {
         let origin = Arc::new(start.origin);
         let mut machine = Self::empty(head, Arc::clone(&origin));
         machine.record(Record::Began(origin));
+        if machine.mark() != Mark::Clean {
+            machine.expose();
+        }
         machine.events.reserve(4);
         machine.events.push(Event::Submitted {
             message: unaddressed(start.message),

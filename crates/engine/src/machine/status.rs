@@ -4,7 +4,7 @@ use crosstie_a2a::{Artifact, Message, Role, TaskState, TaskStatus, Timestamp};
 
 use super::Machine;
 use crate::event::{self, Event};
-use crate::journal::{Intent, Path, Record};
+use crate::journal::{Intent, Mark, Path, Record};
 use crate::outbox::{Letter, Matter};
 use crate::signal::{Report, Signal};
 use crate::{Chunk, Content, Failure, FailureKind, ItemId, ItemKind, RESULT, secrets};
@@ -221,6 +221,7 @@ impl Machine {
                 content,
                 wrote,
                 is_permanent,
+                is_exposed: self.mark() != Mark::Clean,
             });
         }
         self.shown = None;

@@ -69,6 +69,7 @@ fn any_move() -> impl Strategy<Value = Move> {
         Just(Report::Waiting(None)),
         any::<bool>().prop_map(|wrote| Report::Ended {
             is_permanent: false,
+            is_exposed: false,
             state: TaskState::Failed,
             content: "no".into(),
             wrote

@@ -6,6 +6,7 @@ mod keyring;
 mod list;
 mod messages;
 mod open;
+mod pins;
 mod read;
 mod write;
 mod writer;
@@ -288,6 +289,15 @@ impl Store for Sqlite {
 
     async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError> {
         self.submit(|reply| Job::Commit(Write::Keep(name, kept), reply, Handle::current()))
+            .await
+    }
+
+    async fn pins(&self) -> Result<Vec<(String, String)>, StoreError> {
+        self.read(pins::all).await
+    }
+
+    async fn put_pin(&self, party: String, body: String, record: String) -> Result<(), StoreError> {
+        self.write_alone(move |connection| pins::put(connection, &party, &body, record))
             .await
     }
 

@@ -128,3 +128,9 @@ CREATE TABLE definitions (
     id   TEXT PRIMARY KEY,
     text TEXT NOT NULL
 );
+
+-- What each MCP server and peer is believed to be.
+CREATE TABLE pins (
+    party TEXT PRIMARY KEY,
+    body  TEXT NOT NULL
+);

@@ -202,6 +202,12 @@ impl Store for Doomed {
     async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError> {
         self.store.keep(name, kept).await
     }
+    async fn pins(&self) -> Result<Vec<(String, String)>, StoreError> {
+        self.store.pins().await
+    }
+    async fn put_pin(&self, party: String, body: String, record: String) -> Result<(), StoreError> {
+        self.store.put_pin(party, body, record).await
+    }
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError> {
         self.store.put_definitions(definitions).await
     }

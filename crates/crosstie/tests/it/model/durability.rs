@@ -76,6 +76,7 @@ async fn a_task_keeps_its_functions_and_goes_on_with_todays_model() {
         .project
         .configure(&config(&after.entry(), "tools: [t.*]"));
     server.restart().await;
+    server.project.run(&["trust", "t"]).await.exits(0);
     assert_answered(&server.agent("a").answer(&task, text("Yes")).await, "Done");
     assert_answered(&server.agent("a").send(text("Anew")).await, "Done");
 

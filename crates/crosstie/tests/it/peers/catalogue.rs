@@ -8,7 +8,7 @@ use crate::harness::{Server, eventually, text};
 async fn start(far: &Server) -> Server {
     let config = format!(
         "peers:\n  \
-           far: {{url: '{}', headers: {{X-API-Key: hunter2}}}}\n  \
+           far: {{url: '{}', headers: {{X-API-Key: hunter2}}, pin: false}}\n  \
            mirror: {{url: '{}', description: In our words}}\n\
          agents:\n  \
            front: {{description: The front door, steps: [{{agent: far}}]}}\n  \

@@ -96,7 +96,7 @@ async fn an_answer_is_not_given_to_a_question_that_came_after_its_own() {
     let remote = only_task(&far, "asking").await;
     far.agent("asking").answer(&remote, text("blue")).await;
     let asked = near.agent("front").answer(&task, text("red")).await;
-    assert_eq!(asked.status_text(), "Which size?");
+    assert_eq!(asked.status_text(), "Peer `far` asks: Which size?");
     let task = near.agent("front").answer(&task, text("large")).await;
     assert_eq!(task.result_text(), "blue and large");
 }
@@ -116,7 +116,9 @@ async fn a_cancel_reaches_a_peer_that_was_down_at_the_time() {
 
 #[tokio::test]
 async fn a_peer_that_has_forgotten_the_task_fails_the_step_and_gets_no_second_one() {
-    let (near, mut far) = pair("slow").await;
+    let mut far = Server::start(FAR).await;
+    // Its key goes with its folder.
+    let near = Server::start(&near_config(&far.agent("slow").url, "pin: false,", "")).await;
     let task = start_slow(&near).await;
     far.kill().await;
     std::fs::remove_dir_all(far.project.path(".crosstie")).unwrap();

@@ -85,11 +85,11 @@ async fn questions_come_up_and_each_answer_goes_down_to_the_one_task() {
     let (near, far) = pair("asking").await;
     let front = near.agent("front");
     let task = front.send(text("a")).await;
-    assert_eq!(task.status_text(), "Which color?");
+    assert_eq!(task.status_text(), "Peer `far` asks: Which color?");
     let red = text("red");
     for _ in 0..2 {
         let asked = front.answer(&task, red.clone()).await;
-        assert_eq!(asked.status_text(), "Which size?");
+        assert_eq!(asked.status_text(), "Peer `far` asks: Which size?");
     }
     let done = front.answer(&task, text("large")).await;
     assert_eq!(done.result_text(), "red and large");
@@ -99,7 +99,7 @@ async fn questions_come_up_and_each_answer_goes_down_to_the_one_task() {
     shown.prints(&[
         "far (write)",
         r#"with {"text":"a"}"#,
-        r#"asked "Which size?""#,
+        r#"asked "Peer `far` asks: Which size?""#,
         r#"answered "large""#,
     ]);
 }

@@ -50,7 +50,7 @@ async fn it_survives_a_kill_of_each_server_with_one_laptop_ordered() {
     let asked = onboarding.wait_for(&task, "INPUT_REQUIRED").await;
     assert_eq!(
         asked.status_text(),
-        "Which floor should Ada Lovelace sit on?"
+        "Peer `facilities` asks: Which floor should Ada Lovelace sit on?"
     );
     facilities.kill().await;
     let mut floor = text("3");

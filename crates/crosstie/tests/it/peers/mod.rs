@@ -6,7 +6,7 @@ mod crashes;
 mod delegation;
 mod four_servers;
 mod oddities;
-mod stub;
+pub(crate) mod stub;
 
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ use axum::routing::{get, post};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-pub(super) enum Reply {
+pub(crate) enum Reply {
     Result(Value),
     Error(i32, &'static str),
     /// These events, and then the end of the stream.
@@ -19,18 +19,18 @@ pub(super) enum Reply {
     Held(Box<Reply>),
 }
 
-pub(super) struct Stub {
-    pub(super) url: String,
+pub(crate) struct Stub {
+    pub(crate) url: String,
     requests: Arc<Mutex<Vec<Value>>>,
     released: Arc<Notify>,
 }
 
 /// The stub's one task, with `text` as its status message.
-pub(super) fn task(state: &str, text: &str) -> Value {
+pub(crate) fn task(state: &str, text: &str) -> Value {
     json!({"id": "t", "contextId": "c", "status": status(state, text)})
 }
 
-pub(super) fn status(state: &str, text: &str) -> Value {
+pub(crate) fn status(state: &str, text: &str) -> Value {
     let mut status = json!({"state": format!("TASK_STATE_{state}")});
     if !text.is_empty() {
         status["message"] =
@@ -41,7 +41,7 @@ pub(super) fn status(state: &str, text: &str) -> Value {
 
 impl Stub {
     /// `script` gets a request's method, and the number of messages so far, this one included.
-    pub(super) async fn start(
+    pub(crate) async fn start(
         can_stream: bool,
         script: impl Fn(&str, usize) -> Reply + Send + Sync + 'static,
     ) -> Self {
@@ -80,11 +80,11 @@ impl Stub {
     }
 
     /// The requests whose method begins with this. Each has its `X-API-Key` header as `key`.
-    pub(super) fn requests(&self, method: &str) -> Vec<Value> {
+    pub(crate) fn requests(&self, method: &str) -> Vec<Value> {
         of_method(&self.requests, method)
     }
 
-    pub(super) fn release(&self) {
+    pub(crate) fn release(&self) {
         self.released.notify_one();
     }
 }
