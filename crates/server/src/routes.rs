@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::{StatusCode, Uri};
+use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{any, get, post};
@@ -101,6 +101,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
         let beneath_agent = format!("{prefix}/agents/{{agent}}/{{*resource}}");
         router = router.route(&beneath_agent, any(rest::call));
     }
+    let router = router.method_not_allowed_fallback(wrong_method.layer(guard.clone()));
     router.fallback(not_found.layer(guard)).with_state(app)
 }
 
@@ -121,6 +122,11 @@ async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
     }
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Refusal {
+    let message = format!("{:.200} does not take {method:.20}", uri.path());
+    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message)
 }
 
 async fn not_found(uri: Uri) -> Refusal {

@@ -8,7 +8,7 @@ use crate::harness::{Project, Server, TaskJson, text};
 use crate::tools::{Http, HttpMode, ledger};
 
 /// What the tests' MCP server wants.
-const TOKEN: &str = "not-a-real-token";
+const TOKEN: &str = "planted-tools-token";
 const GREETER: &str = "agents: {greeter: {description: Says hi, output: hi}}";
 
 async fn probe(project: &Project, target: &str) -> (i32, Value) {
