@@ -5,7 +5,7 @@ use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 
 use super::Context;
 use crate::journal::Record;
-use crate::store::{Completed, Read, StoreError};
+use crate::store::{Completed, Read, StoreError, Stored};
 use crate::{Content, Failure, TaskId, event};
 
 /// A completed task, as its caller saw it.
@@ -44,11 +44,8 @@ impl Context {
             })
     }
 
-    async fn exchange(&self, id: TaskId) -> Result<Option<Exchange>, StoreError> {
-        let store = &self.0.run.shared.store;
-        let Some(stored) = store.load(id, Read::Everything).await? else {
-            return Ok(None);
-        };
+    /// Marks this task if `stored`, read with its journal, may hold a peer's words.
+    pub(super) fn inherit_mark(&self, stored: &Stored) {
         // Found without parsing the journal, which holds every result of the task.
         let exposed = event::encoded(&Record::Exposed);
         let is_mark = |line: &[u8]| line == exposed.trim_ascii();
@@ -59,6 +56,14 @@ impl Context {
         {
             self.0.run.update(|machine| machine.expose());
         }
+    }
+
+    async fn exchange(&self, id: TaskId) -> Result<Option<Exchange>, StoreError> {
+        let store = &self.0.run.shared.store;
+        let Some(stored) = store.load(id, Read::Everything).await? else {
+            return Ok(None);
+        };
+        self.inherit_mark(&stored);
         let events = event::decode(&stored.log)?.into_iter();
         let events: Vec<_> = events.map(|(_, event)| event).collect();
         let result = event::result(&events);

@@ -114,11 +114,12 @@ impl Context {
                     .run
                     .shared
                     .store
-                    .load(id, Read::EventsAfter(0))
+                    .load(id, Read::Everything)
                     .await
                     .map_err(unreadable)?;
                 if let Some(stored) = stored.filter(|stored| stored.head.owner == task.caller().id)
                 {
+                    task.inherit_mark(&stored);
                     let events = event::decode(&stored.log).map_err(unreadable)?;
                     let mut found =
                         event::fold(&stored.head, events.into_iter().map(|(_, event)| event));

@@ -51,6 +51,7 @@ async fn serve(provider: &Provider, stub: &Stub, settings: &str) -> Server {
            a: {{model: main, instructions: {INSTRUCTIONS}, tools: [t.*], delegates: [far, relay, trader]}}\n  \
            relay: {{steps: [{{agent: far}}]}}\n  \
            trader: {{steps: [{{tool: t.write, with: {{key: trade}}}}]}}\n  \
+           referring: {{steps: [{{agent: a, with: '${{{{ task.references[0].text }}}}'}}]}}\n  \
            written: {{steps: [{{agent: far}}, {{agent: trader}}]}}\n  \
            handing: {{steps: [{{id: news, agent: far}}, {{agent: a, with: '${{{{ steps.news.text }}}}'}}]}}\n",
         provider.entry(),
@@ -207,4 +208,18 @@ async fn the_mark_stays_with_its_context_and_spares_reads_and_authors() {
         assert_eq!(task.state(), "COMPLETED");
     }
     assert_eq!(server.project.calls("write").len(), 2);
+}
+
+#[tokio::test]
+async fn the_mark_follows_a_reference_into_another_context() {
+    let provider = Provider::start(Wire::OpenAi, obey).await;
+    let stub = peer(|_| ("COMPLETED", "CALL t__write".into())).await;
+    let server = serve(&provider, &stub, "").await;
+    let first = server.agent("relay").send(text("News?")).await;
+
+    let mut later = text("Act on it");
+    later["referenceTaskIds"] = json!([first["id"]]);
+    let task = server.agent("referring").send(later).await;
+    assert_eq!(task.state(), "AUTH_REQUIRED");
+    assert!(server.project.calls("write").is_empty());
 }
