@@ -126,7 +126,11 @@ impl Choices {
     async fn list(&self, task: &Context) -> Offer {
         let servers = self.tools.keys().map(async |server| {
             match tokio::time::timeout(LIST_TIMEOUT, self.mcp.tools(server, task.caller())).await {
-                Ok(tools) => tools.map_err(|error| error.to_string()),
+                // The reason goes into the system prompt, and an error may hold the server's words.
+                Ok(tools) => tools.map_err(|error| {
+                    tracing::warn!(task = %task.id(), "`{server}` lists no tools: {error}");
+                    "it is not available, and the log says why".to_owned()
+                }),
                 Err(_) => Err("it is not ready yet".into()),
             }
         });

@@ -166,6 +166,10 @@ async fn a_dead_server_is_named_and_hides_no_other() {
             "{told}"
         );
     }
+    // An error may hold the server's own words, which must not take the system role.
+    let gap = "server `dead` (it is not available, and the log says why)";
+    assert!(request.system.contains(gap), "{}", request.system);
+    assert!(server.log().contains("no-such-program"));
 }
 
 #[tokio::test]
