@@ -59,6 +59,10 @@ def with_an_edited_scheme(card):
     return card
 
 
+def with_an_edited_name(card):
+    return {**card, "name": "other"}
+
+
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with crosstie.serving(tmp_path_factory.mktemp("signed"), CONFIGURATION) as server:
@@ -78,8 +82,16 @@ def test_the_sdk_verifies_our_card_unless_it_is_edited(server, sdk, agent):
     assert not verifies(sdk, with_an_edited_scheme(card), key)
 
 
-@pytest.mark.parametrize("sdk", ["python", "javascript"])
-def test_we_verify_the_sdks_card_unless_it_is_edited(server, sdk, tmp_path):
+# The JavaScript SDK's signature leaves the security schemes out, so an edit of them cannot show.
+@pytest.mark.parametrize(
+    ("sdk", "edit"),
+    [
+        ("python", with_an_edited_scheme),
+        ("python", with_an_edited_name),
+        ("javascript", with_an_edited_name),
+    ],
+)
+def test_we_verify_the_sdks_card_unless_it_is_edited(server, sdk, edit, tmp_path):
     private = ec.generate_private_key(ec.SECP256R1())
     key, public = (
         {**ECAlgorithm.to_jwk(half, as_dict=True), "kid": "theirs"}
@@ -95,7 +107,7 @@ def test_we_verify_the_sdks_card_unless_it_is_edited(server, sdk, tmp_path):
         configuration = {"peers": {"far": peer}, "agents": {"a": {"steps": [{"agent": "far"}]}}}
         (tmp_path / "crosstie.yaml").write_text(json.dumps(configuration))
         checks = []
-        for served in (card, with_an_edited_scheme(card)):
+        for served in (card, edit(card)):
             (tmp_path / "card.json").write_text(json.dumps(served))
             checks.append(crosstie.run(tmp_path, "check", "--connect"))
         files.shutdown()

@@ -106,6 +106,11 @@ pub fn verify(json: &[u8], keys: &KeySet) -> Result<Verified, Unverified> {
         Ok(keys) => return Ok(Verified { card, keys }),
         Err(refusal) => refusal,
     };
+    // The JavaScript SDK loses the schemes of a typed card before it signs, so they go unread.
+    card.security_schemes.clear();
+    if let Ok(keys) = signers(&signatures, &payloads(&card), keys) {
+        return Ok(Verified { card, keys });
+    }
     // A signer that does not go through protobuf, as in 0.3, covers the card as it is written.
     let whole = forms(serde_json::from_slice(json).map_err(unreadable)?);
     let keys = signers(&signatures, &whole, keys).map_err(|_| refusal)?;

@@ -76,6 +76,8 @@ fn fields_that_no_signature_covers_are_not_used() {
     let mut card = json!(card);
     card["url"] = "https://elsewhere.example".into();
     assert_eq!(check(&card, "old").unwrap().supported_interfaces, []);
+    card["securitySchemes"] = served()["securitySchemes"].take();
+    assert!(check(&card, "old").unwrap().security_schemes.is_empty());
 }
 
 #[test]
