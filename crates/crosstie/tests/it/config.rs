@@ -126,22 +126,10 @@ async fn a_card_comes_from_the_agents_settings() {
     output: hi",
     )
     .await;
-    let card = async |name| -> serde_json::Value {
-        let url = format!("{}/agents/{name}/.well-known/agent-card.json", server.url);
-        server
-            .http
-            .get(url)
-            .send()
-            .await
-            .unwrap()
-            .json()
-            .await
-            .unwrap()
-    };
     let skill =
         json!({"id": "plain", "name": "plain", "description": "Says hi", "tags": ["plain"]});
-    assert_eq!(card("plain").await["skills"], json!([skill]));
-    let full = card("full").await;
+    assert_eq!(server.agent("plain").card().await["skills"], json!([skill]));
+    let full = server.agent("full").card().await;
     assert_eq!(full["version"], "2.10");
     assert_eq!(full["defaultOutputModes"], json!(["application/pdf"]));
     assert_eq!(full["skills"][0]["examples"], json!(["Print a badge"]));

@@ -4,7 +4,7 @@ use crosstie_a2a::ErrorKind;
 use crosstie_a2a::client::{Client, Error, Options, find_card};
 use serde_json::{Value, json};
 
-use crate::harness::{Agent, Project, Server, TaskJson, data, message, text};
+use crate::harness::{Project, Server, TaskJson, data, message, text};
 
 const MODES: &str = r#"
 agents:
@@ -25,19 +25,6 @@ fn file(media_type: &str) -> Value {
 fn for_skill(skill: &str, mut message: Value) -> Value {
     message["metadata"] = json!({"skillId": skill});
     message
-}
-
-async fn card(server: &Server, agent: &Agent) -> Value {
-    let url = format!("{}/.well-known/agent-card.json", agent.url);
-    server
-        .http
-        .get(url)
-        .send()
-        .await
-        .unwrap()
-        .json()
-        .await
-        .unwrap()
 }
 
 #[tokio::test]
@@ -95,7 +82,7 @@ async fn an_agent_without_modes_takes_and_returns_anything_and_says_so() {
     let params = json!({"message": file("model/stl"), "configuration": configuration});
     let task = &any.call("SendMessage", params).await.unwrap()["task"];
     assert_eq!(task["artifacts"][0]["parts"][0]["mediaType"], "model/stl");
-    let card = card(&server, &any).await;
+    let card = any.card().await;
     for key in ["defaultInputModes", "defaultOutputModes"] {
         assert_eq!(card[key], json!(["text/plain", "application/json", "*/*"]));
     }
@@ -144,10 +131,7 @@ async fn extensions_are_required_activated_and_echoed_on_each_binding() {
         {"uri": "urn:pay:v1", "description": "Payments", "required": true, "params": {"most": 7}},
         {"uri": "urn:geo:v1"},
     ]);
-    assert_eq!(
-        card(&server, &agent).await["capabilities"]["extensions"],
-        declared
-    );
+    assert_eq!(agent.card().await["capabilities"]["extensions"], declared);
 
     let params = |role: &str| {
         let mut message = text("hi");

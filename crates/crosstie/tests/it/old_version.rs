@@ -176,16 +176,11 @@ async fn the_header_and_the_method_must_agree() {
     }
 }
 
-async fn card_of(server: &Server, agent: &Agent) -> Value {
-    let url = format!("{}/.well-known/agent-card.json", agent.url);
-    reply(server.http.get(url)).await
-}
-
 #[tokio::test]
 async fn our_client_holds_a_conversation_by_the_old_half_of_the_card() {
     let server = Server::start(AGENTS).await;
     let greeter = server.agent("greeter");
-    let mut old = card_of(&server, &greeter).await;
+    let mut old = greeter.card().await;
     old.as_object_mut().unwrap().remove("supportedInterfaces");
     for streaming in [true, false] {
         old["capabilities"]["streaming"] = json!(streaming);
@@ -245,7 +240,7 @@ async fn the_server_can_be_narrowed_to_the_current_version() {
     let config = format!("server: {{listen: '127.0.0.1:0', a2a_versions: [1.0]}}{AGENTS}");
     let server = Server::start(&config).await;
     let echo = server.agent("echo");
-    let card = card_of(&server, &echo).await;
+    let card = echo.card().await;
     assert!(card.get("url").is_none() && !card.to_string().contains("\"0.3"));
     let refused = reply(request(&server, &echo, "message/send", hello("hi"))).await;
     assert_eq!(refused["error"]["code"], -32009);

@@ -20,9 +20,7 @@ fn last_state(events: &[Value]) -> &str {
 #[tokio::test]
 async fn every_advertised_interface_works_and_they_share_their_tasks() {
     let server = Server::start(CONFIG).await;
-    let url = format!("{}/agents/echo/.well-known/agent-card.json", server.url);
-    let card = server.http.get(url).send().await.unwrap();
-    let card: Value = card.json().await.unwrap();
+    let card = server.agent("echo").card().await;
     let interfaces = card["supportedInterfaces"].as_array().unwrap().iter();
     let current = interfaces.filter(|it| it["protocolVersion"] == "1.0");
     let advertised: Vec<_> = current.map(|it| &it["protocolBinding"]).collect();

@@ -37,9 +37,7 @@ pub(crate) type Replies = BoxStream<'static, Result<Value, Refusal>>;
 impl Wire {
     /// The interface that the agent's card advertises for a binding.
     pub(crate) async fn to(server: &Server, agent: &str, binding: &'static str) -> Self {
-        let url = format!("{}/agents/{agent}/.well-known/agent-card.json", server.url);
-        let card = server.http.get(url).send().await.unwrap();
-        let card: Value = card.json().await.unwrap();
+        let card = server.agent(agent).card().await;
         let mut interfaces = card["supportedInterfaces"].as_array().unwrap().iter();
         let interface = interfaces
             .find(|it| it["protocolBinding"] == binding)

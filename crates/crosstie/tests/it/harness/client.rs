@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Stream, eventually};
+use super::{Stream, eventually, soon};
 
 /// One agent's JSON-RPC address.
 #[derive(Clone)]
@@ -28,6 +28,12 @@ pub(crate) fn data(data: Value) -> Value {
 impl Agent {
     pub(crate) fn new(http: reqwest::Client, url: String) -> Self {
         Self { http, url }
+    }
+
+    pub(crate) async fn card(&self) -> Value {
+        let url = format!("{}/.well-known/agent-card.json", self.url);
+        let response = soon(self.http.get(url).send()).await.unwrap();
+        response.json().await.unwrap()
     }
 
     pub(crate) fn request(&self, method: &str, params: Value) -> reqwest::RequestBuilder {
