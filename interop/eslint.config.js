@@ -1,3 +1,3 @@
 import js from "@eslint/js";
 
-export default [{ ignores: [".venv*/"] }, js.configs.recommended];
+export default [{ ignores: [".venv*/", ".node/"] }, js.configs.recommended];
