@@ -1,8 +1,9 @@
 use crosstie_a2a::{Json, Part};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// An input or a result: text, data and files, as A2A parts. A clone shares the payloads.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Content {
     /// The parts, in order.

@@ -3,14 +3,17 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crosstie_a2a::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 /// Names a task. Ids sort by time, which keeps indexes compact, and cannot be guessed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(transparent)]
-pub struct TaskId(Uuid);
+pub struct TaskId(#[schemars(with = "String", extend("format" = "uuid"))] Uuid);
 
 impl TaskId {
     /// A fresh id, whose [`number`](Self::number) is greater than any that this process has made.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crosstie_a2a::{Json, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::decision::Decision;
@@ -12,7 +13,7 @@ use crate::journal::Path;
 use crate::{Caller, Failure, TaskId};
 
 /// Names an item of the inbox. It is short enough to type.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct ItemId(pub String);
 
@@ -32,7 +33,7 @@ impl fmt::Display for ItemId {
 }
 
 /// Why an item is in the inbox.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
     /// A call must be approved before it is made.
@@ -73,7 +74,7 @@ impl fmt::Display for ItemKind {
 }
 
 /// One thing that waits for a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Item {
     /// What to pass to `approve`, `deny`, `retry` or `settle`.
     pub id: ItemId,
@@ -122,7 +123,7 @@ impl Item {
 }
 
 /// What a person decides about an item.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// Make the call, once.
@@ -136,7 +137,7 @@ pub enum Verdict {
 }
 
 /// A verdict, with who gave it and why.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ruling {
     /// What was decided.
     pub verdict: Verdict,

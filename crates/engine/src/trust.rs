@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use futures::future::join_all;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -46,7 +47,7 @@ struct Pin {
 }
 
 /// How a party differs from its pin.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     /// `mcp.NAME` or `peers.NAME`.
     pub party: String,
@@ -57,7 +58,7 @@ pub struct Difference {
 }
 
 /// One claim that is not the pinned one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     /// Its label.
     pub what: String,

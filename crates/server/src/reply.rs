@@ -1,9 +1,12 @@
 //! JSON replies, and errors in the form of `google.rpc.Status`.
 
+use std::borrow::Cow;
+
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use crosstie_a2a::grpc::{Code, Status};
 use crosstie_a2a::{Error, ErrorKind};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -61,6 +64,31 @@ impl Refusal {
             "message": self.cause.message,
             "details": details.unwrap_or_default(),
         }})
+    }
+}
+
+/// Of [`Refusal::body`].
+impl JsonSchema for Refusal {
+    fn schema_name() -> Cow<'static, str> {
+        "Refusal".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "An error, in the form of `google.rpc.Status`.",
+            "type": "object",
+            "required": ["error"],
+            "properties": {"error": {
+                "type": "object",
+                "required": ["code", "status", "message", "details"],
+                "properties": {
+                    "code": {"type": "integer", "description": "The HTTP status."},
+                    "status": {"type": "string", "description": "Such as `NOT_FOUND`."},
+                    "message": {"type": "string"},
+                    "details": {"type": "array", "items": {"type": "object"}},
+                },
+            }},
+        })
     }
 }
 

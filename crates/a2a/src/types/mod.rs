@@ -5,6 +5,7 @@ mod json;
 mod message;
 mod operations;
 pub(crate) mod protojson;
+mod schema;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! The requests and responses of the protocol's operations.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::protojson::{int32, is_false, object, or_default};
@@ -61,7 +62,7 @@ pub enum SendMessageResponse {
 }
 
 /// One event of a stream.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum StreamResponse {
     /// The whole task as it stands.

@@ -1,13 +1,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::protojson::{self, is_false, object, or_default};
 use super::{Json, Message, Part, Role, Timestamp};
 
 /// A unit of work, and what has come of it so far.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Task {
     /// Chosen by the server.
@@ -64,7 +65,7 @@ impl Task {
 }
 
 /// A task's state, with the reason for it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TaskStatus {
     /// The state.
@@ -194,7 +195,7 @@ impl<'de> Deserialize<'de> for TaskState {
 }
 
 /// A result of a task.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Artifact {
     /// Unique within the task.
@@ -222,7 +223,7 @@ pub struct Artifact {
 }
 
 /// A task has a new status.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TaskStatusUpdateEvent {
     /// The task.
@@ -241,7 +242,7 @@ pub struct TaskStatusUpdateEvent {
 }
 
 /// A task has produced an artifact, or a chunk of one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TaskArtifactUpdateEvent {
     /// The task.

@@ -19,6 +19,7 @@ mod model;
 mod negotiation;
 mod old_version;
 mod onboarding;
+mod openapi;
 mod peers;
 mod probe;
 mod program;

@@ -8,6 +8,7 @@ mod tests;
 mod verify;
 
 use crosstie_a2a::{Json, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -120,7 +121,8 @@ pub enum Ending {
 }
 
 /// The end of the chain. The empty chain has number 0 and an empty hash.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AuditHead")]
 pub struct Head {
     /// The number of the last record.
     pub seq: u64,
@@ -142,7 +144,8 @@ impl Head {
 }
 
 /// A record as it is stored, with the head that it made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AuditRow")]
 pub struct Row {
     /// Its number and hash.
     pub head: Head,
@@ -166,7 +169,8 @@ impl Row {
 }
 
 /// Some rows of the log, in order.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AuditPage")]
 pub struct Page {
     /// The rows.
     pub rows: Vec<Row>,

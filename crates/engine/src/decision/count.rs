@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crosstie_a2a::Json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::value::Meaning;
@@ -11,7 +12,7 @@ use super::{Ballot, BallotOutcome};
 use crate::{Ruling, Verdict};
 
 /// What picks the winner of a decision.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
     /// The value of more than half of all members.

@@ -11,6 +11,7 @@ mod value;
 use std::fmt;
 
 use crosstie_a2a::{Json, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::count::{Rule, count};
@@ -22,7 +23,7 @@ use crate::{Content, Ruling, TaskId, Verdict};
 pub const OTHER_ANSWERS: &str = "other_answers";
 
 /// One count of a decision: a round, or a person's ruling on its last round.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     /// The task that decides.
     pub task_id: TaskId,
@@ -46,7 +47,7 @@ pub struct Decision {
 }
 
 /// What one member said in one round, and what came of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ballot {
     /// The member.
     pub agent: String,
@@ -62,7 +63,7 @@ pub struct Ballot {
 }
 
 /// What came of a ballot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BallotOutcome {
     /// Its value won.

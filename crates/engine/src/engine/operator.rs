@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use crosstie_a2a::{Error, ListTasksRequest, Task, TaskState, Timestamp};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ use crate::{
 };
 
 /// One line of a list of tasks.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TaskSummary {
     /// The task.
     pub id: TaskId,
@@ -52,7 +53,7 @@ impl From<Head> for TaskSummary {
 }
 
 /// All that is known of a task, and of its descendants.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TaskReport {
     /// Whose it is and where it stands.
     pub summary: TaskSummary,
@@ -81,7 +82,7 @@ impl TaskReport {
 }
 
 /// One entry of a task's journal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EntryReport {
     /// Its place.
     pub path: Path,

@@ -2,14 +2,18 @@ use std::fmt;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A place in a task's tree of branches and calls.
 ///
 /// Entries are found by place and not by order of arrival, so branches that run side by side
 /// replay correctly however they interleave.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(transparent)]
+#[schemars(rename = "JournalPath")]
 pub struct Path(Arc<[u32]>);
 
 impl Path {

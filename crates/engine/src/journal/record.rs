@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crosstie_a2a::{Json, TaskState, Timestamp, Version};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Path;
@@ -111,7 +112,7 @@ pub(crate) struct Wait {
 }
 
 /// How an entry of the journal began.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Opening {
     /// What the task set out to do.
     pub intent: Intent,
@@ -126,7 +127,7 @@ pub struct Opening {
 }
 
 /// What a task set out to do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {
     /// One attempt at a call.
@@ -176,7 +177,7 @@ pub enum Intent {
 }
 
 /// How an entry of the journal ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Closing {
     /// What came of it.
     pub outcome: Outcome,
@@ -188,7 +189,7 @@ pub struct Closing {
 }
 
 /// What came of an [`Intent`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// A result, or an answer.
