@@ -198,7 +198,7 @@ impl Guard {
 }
 
 /// Whether what should name one program looks like a line for a shell.
-pub(crate) fn is_command_line(base: &Path, command: &str) -> bool {
+pub fn is_command_line(base: &Path, command: &str) -> bool {
     command.contains(' ') && !base.join(command).exists() && !command.starts_with('/')
 }
 

@@ -137,6 +137,9 @@ impl App {
             },
         })
         .await?;
+        for server in config.mcp.unusable() {
+            tracing::warn!("{server}");
+        }
         for (task, agent) in engine.orphans().await? {
             tracing::warn!(
                 "task {task} is unfinished, and its agent {agent} is gone; \

@@ -19,6 +19,7 @@ mod server;
 mod spec;
 mod stdio;
 mod tool;
+mod unusable;
 mod verbatim;
 
 use std::path::Path;
@@ -33,6 +34,7 @@ pub(crate) use self::inspection::inspect;
 use self::server::Server;
 pub use self::spec::{ServerSpec, TransportKind};
 use self::tool::Tool;
+pub use self::unusable::Unusable;
 use crate::credentials::Credentials;
 use crate::{Place, Problem};
 
@@ -46,6 +48,7 @@ pub const DEFAULT_REPLY_LIMIT: usize = 16 * 1024 * 1024;
 #[derive(Default)]
 pub struct Servers {
     servers: IndexMap<String, Arc<Server>>,
+    unusable: Vec<Unusable>,
 }
 
 /// What trying a server showed.
@@ -90,7 +93,10 @@ impl Servers {
             }
         }
         if problems.is_empty() {
-            Ok(Self { servers })
+            Ok(Self {
+                servers,
+                unusable: Vec::new(),
+            })
         } else {
             Err(problems)
         }
@@ -112,7 +118,10 @@ impl Servers {
             });
             (name.clone(), offer)
         });
-        join_all(offers).await
+        let mut offers = join_all(offers).await;
+        let unusable = self.unusable();
+        offers.extend(unusable.map(|it| (it.name.clone(), Err(ConnectError::new(&it.why)))));
+        offers
     }
 
     /// What the configuration alone says of a tool: its effect, and whether it has `approval: never`.
@@ -133,8 +142,7 @@ impl Servers {
 
     /// The tools that one server offers to `caller`.
     pub async fn tools(&self, server: &str, caller: &Caller) -> Result<Vec<Listed>, ConnectError> {
-        let server = self.servers.get(server);
-        let server = server.ok_or_else(|| ConnectError::new("it is no longer configured"))?;
+        let server = self.server(server)?;
         Ok(server
             .for_caller(&caller.id)
             .session()
@@ -157,6 +165,9 @@ impl Toolbox for Servers {
         };
         match self.servers.get(server) {
             Some(server) => Ok(Arc::new(Tool::new(server.for_caller(&caller.id), tool))),
+            None if let Some(it) = self.unusable.iter().find(|it| it.name == server) => {
+                Err(Failure::permanent(it.to_string()))
+            }
             None => {
                 let known = self.servers.keys().map(String::as_str);
                 let problem = Problem::unknown(&Place::default(), "MCP server", server, known);

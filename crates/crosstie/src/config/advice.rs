@@ -30,7 +30,8 @@ impl Config {
                 None => self.mcp.stated(tool).0,
             }
         };
-        let mut advice = Vec::new();
+        let unusable = self.mcp.unusable();
+        let mut advice: Vec<_> = unusable.map(ToString::to_string).collect();
         let mut uses = IndexMap::<String, Use>::new();
         for (_, tool) in references(&self.agents, "tool") {
             uses.entry(tool).or_default().by_step = true;

@@ -29,7 +29,7 @@ pub(super) fn read(folder: &Path) -> Result<Environment, Error> {
     Ok(environment)
 }
 
-fn parse(text: &Text) -> Result<Environment, Error> {
+pub(super) fn parse(text: &Text) -> Result<Environment, Error> {
     let dialect = Dialect::PORTABLE.with_bare_keys(BareKeys::Error);
     let file = adotenv::parse_strict_with(&text.content, dialect).map_err(|error| {
         Mistake::on_line(text, error.span().start, "this line is not `NAME=value`")

@@ -8,6 +8,7 @@ mod environment;
 mod error;
 mod fault;
 mod limits;
+mod mcp_files;
 mod program;
 mod reader;
 mod references;
@@ -39,6 +40,7 @@ use self::document::Document;
 pub use self::error::{Error, Mistake};
 pub use self::limits::Limits;
 use self::limits::LimitsSpec;
+use self::mcp_files::Imports;
 pub(crate) use self::program::Overrides;
 use self::reader::Reading;
 pub(crate) use self::references::{references, skill_problems};
@@ -46,12 +48,13 @@ pub use self::server::Server;
 use self::server::ServerSpec;
 
 /// The keys at the top of a file. Editors find a JSON file's schema by `$schema`.
-const SECTIONS: [&str; 9] = [
+const SECTIONS: [&str; 10] = [
     "server",
     "auth",
     "limits",
     "credentials",
     "mcp",
+    "mcp_files",
     "peers",
     "models",
     "agents",
@@ -107,6 +110,8 @@ impl Config {
             credentials: Option<IndexMap<String, CredentialSpec>>,
             /// The MCP servers whose tools the agents can call, by name.
             mcp: Option<IndexMap<String, mcp::ServerSpec>>,
+            /// Files of Claude Desktop, Cursor or VS Code, whose MCP servers count too.
+            mcp_files: Option<Vec<String>>,
             /// The A2A agents on other servers that the agents can hand work to, by name.
             peers: Option<IndexMap<String, PeerSpec>>,
             /// The language models that the agents can use, by name.
@@ -141,6 +146,7 @@ impl Config {
     /// `agents` are those of the program, if it has any.
     fn from_file(file: File, mut agents: Vec<Registration>) -> Result<Self, Error> {
         file.check_sections(&agents)?;
+        let imports = Imports::read(&file)?;
         let reading = file.reading();
         let mut server = file.server(&reading);
         if !file.document.value["auth"].is_null() {
@@ -156,7 +162,7 @@ impl Config {
         let limits: LimitsSpec = file.section("limits", &reading);
         let limits = reading.check(|problems| limits.resolve(problems));
         let credentials = Arc::new(file.credentials(&reading));
-        let mcp = Arc::new(file.mcp(&credentials, limits.reply, &reading));
+        let mcp = Arc::new(file.mcp(&imports, &credentials, limits.reply, &reading));
         let resources = Arc::new(Resources {
             folder: file.folder.clone(),
             reply_limit: limits.reply,
@@ -167,7 +173,7 @@ impl Config {
             model_turns: limits.model_turns,
             egress: Arc::new(Egress::new(server.allow_addresses.clone())),
         });
-        agents.extend(file.agents(&agents, &resources, &reading));
+        agents.extend(file.agents(&agents, &imports, &resources, &reading));
         let peers = file.peers(
             &credentials,
             limits.reply,
@@ -283,6 +289,7 @@ impl File {
 
     fn mcp(
         &self,
+        imports: &Imports,
         credentials: &Credentials,
         reply_limit: usize,
         reading: &Reading<'_>,
@@ -291,9 +298,11 @@ impl File {
             let spec = reading.read(value, &Place::default().key("mcp").key(name))?;
             Some((name.to_owned(), spec))
         });
-        let servers = mcp::Servers::new(&specs.collect(), &self.folder, credentials, reply_limit);
+        let mut specs = specs.collect();
+        let unusable = imports.add_to(&mut specs, &self.environment);
+        let servers = mcp::Servers::new(&specs, &self.folder, credentials, reply_limit);
         let servers = servers.map_err(|found| reading.check(|problems| problems.extend(found)));
-        servers.unwrap_or_default()
+        servers.unwrap_or_default().with_unusable(unusable)
     }
 
     /// Adds to `agents` one that stands in for each peer.
@@ -338,6 +347,7 @@ impl File {
     fn agents(
         &self,
         own: &[Registration],
+        imports: &Imports,
         resources: &Resources,
         reading: &Reading<'_>,
     ) -> Vec<Registration> {
@@ -347,9 +357,12 @@ impl File {
                 .collect::<Vec<_>>()
         };
         let own = own.iter().map(|agent| &*agent.name).collect();
+        let mut servers = names("mcp");
+        servers.retain(|name| imports.names().all(|it| it != *name));
+        servers.extend(imports.names());
         let names = Names {
             agents: &[own, names("agents"), names("peers")].concat(),
-            servers: &names("mcp"),
+            servers: &servers,
         };
         let agents = self.entries("agents").filter_map(|(name, value)| {
             let mut value = value.clone();

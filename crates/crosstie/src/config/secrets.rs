@@ -56,10 +56,15 @@ pub(super) fn says_secret(name: &str) -> bool {
 
 /// Tells the process of every secret in a file, also in one with mistakes.
 pub(super) fn register(root: &Value, environment: &Environment) {
-    walk(root, &mut Vec::new(), environment);
+    walk(root, &mut Vec::new(), Some(environment));
 }
 
-fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, environment: &Environment) {
+/// Like [`register`], for values whose variables have been filled in.
+pub(super) fn register_expanded(root: &Value) {
+    walk(root, &mut Vec::new(), None);
+}
+
+fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, environment: Option<&Environment>) {
     let written = match value {
         Value::Object(entries) => {
             for (key, value) in entries {
@@ -75,7 +80,8 @@ fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, environment: &Environment
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    let Ok(text) = expr::expand(&written, environment, &Place::default()) else {
+    let expanded = environment.map(|it| expr::expand(&written, it, &Place::default()));
+    let Ok(text) = expanded.unwrap_or(Ok(written)) else {
         return;
     };
     let is_secret = match path[..] {

@@ -15,6 +15,7 @@ mod identity;
 mod inbox;
 mod library;
 mod mcp;
+mod mcp_files;
 mod model;
 mod negotiation;
 mod old_version;
