@@ -21,8 +21,10 @@ pub mod push;
 pub mod rules;
 mod schema;
 pub mod skill;
+mod stamps;
 pub mod workflow;
 
 pub use period::{Period, PeriodError};
 pub use problem::{Focus, Place, Problem, nearest};
 pub use schema::SchemaSpec;
+pub use stamps::Stamps;

@@ -24,6 +24,11 @@ const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep 1; k
 /// How long a program gets to leave after each request to do so.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// An argument that ends in one of these is code. Any other file may be data that the program writes.
+const CODE: [&str; 11] = [
+    "cjs", "jar", "js", "lua", "mjs", "mts", "php", "py", "rb", "sh", "ts",
+];
+
 /// Longer lines of standard error are logged in pieces.
 const LOG_LINE_BYTES: u64 = 8 * 1024;
 
@@ -47,7 +52,7 @@ pub enum Error {
 }
 
 /// A program and how to start it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Program {
     path: PathBuf,
     args: Vec<String>,
@@ -94,6 +99,17 @@ impl Program {
     /// The program that is run.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The files of its code, as far as its command line names them.
+    pub(crate) fn code(&self) -> impl Iterator<Item = PathBuf> {
+        let is_code = |path: &PathBuf| {
+            let ending = path.extension().and_then(OsStr::to_str);
+            ending.is_some_and(|ending| CODE.contains(&ending))
+        };
+        let scripts = self.args.iter().map(|arg| self.cwd.join(arg));
+        let program = self.path.is_absolute().then(|| self.path.clone());
+        scripts.filter(is_code).chain(program)
     }
 
     /// Starts the program. Its standard error goes to the log under `name`.

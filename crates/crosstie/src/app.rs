@@ -1,31 +1,28 @@
 //! Puts the parts together into a running server.
 
+mod live;
+mod wiring;
+
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use axum::Router;
-use crosstie_a2a::signing::SigningKey;
-use crosstie_agents::egress::Egress;
-use crosstie_agents::mcp;
-use crosstie_agents::peer::Peers;
-use crosstie_agents::push::Webhooks;
 use crosstie_engine::store::StoreError;
 use crosstie_engine::trust::Pins;
-use crosstie_engine::{Engine, Keyring, Settings, Setup, Vault, secrets};
-use crosstie_server::{Options, Port, Tls, TlsError};
+use crosstie_engine::{Engine, Setup, Vault, secrets};
+use crosstie_server::{Front, Port, Tls, TlsError};
 use crosstie_store::{OpenError, Sqlite};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::watch;
 use url::Url;
 
+pub(crate) use self::live::{Live, ReloadError};
+use self::wiring::Wiring;
 use crate::config::Config;
 use crate::data_dir::Announcement;
-
-/// How long running calls get to end when the server stops. It is below the 30 seconds after which
-/// Kubernetes kills.
-const GRACE: Duration = Duration::from_secs(20);
 
 /// How many connections may wait to be accepted. The system lowers it to its own limit.
 const BACKLOG: u32 = 4096;
@@ -33,14 +30,11 @@ const BACKLOG: u32 = 4096;
 /// A server that has its port and its folder, and whose unfinished tasks are going on.
 pub struct App {
     url: Url,
-    options: Options,
     /// Absent if it is mounted in a router that someone else serves.
     port: Option<Port>,
-    /// Before `engine`, so that it is withdrawn while the folder is still locked.
+    /// Before `live`, so that it is withdrawn while the folder is still locked.
     announcement: Announcement,
-    engine: Engine,
-    mcp: Arc<mcp::Servers>,
-    peers: Peers,
+    live: Arc<Live>,
 }
 
 /// Why a server did not start.
@@ -85,7 +79,6 @@ impl App {
     }
 
     async fn start_at(config: Config, mounted: Option<Url>) -> Result<Self, StartError> {
-        let compiler = config.compiler();
         let folder = config.server.data_dir.clone();
         let in_folder = |cause| StartError::DataDir {
             path: folder.path().to_owned(),
@@ -94,13 +87,13 @@ impl App {
 
         folder.create().map_err(in_folder)?;
         let store = Arc::new(Sqlite::open(folder.path())?);
-        let trust = config.pin_with(Pins::open(store.clone()).await?);
-        let (server, limits) = (config.server, config.limits);
+        let pins = Arc::new(Pins::open(store.clone()).await?);
+        let server = &config.server;
         let operator_token = folder.ensure_operator_token().map_err(in_folder)?;
         secrets::add(&operator_token);
         // Before the engine starts: a server that cannot listen must not begin any call.
         let address = server.listen;
-        let tls = server.tls.map(|files| files.load()).transpose()?;
+        let tls = server.tls.as_ref().map(|files| files.load()).transpose()?;
         let scheme = if tls.is_some() { "https" } else { "http" };
         let (listener, url) = match mounted {
             Some(url) => (None, url),
@@ -117,62 +110,37 @@ impl App {
                 "cards advertise {url}, which only this machine can reach; set server.public_url"
             );
         }
-        let public_url = server.public_url.unwrap_or_else(|| url.clone());
-        let keyring = Keyring::new(store.clone(), Vault::new(&key));
-        config.credentials.attach(keyring, public_url.clone());
+        let wiring = Wiring {
+            store: store.clone(),
+            key,
+            pins,
+            public_url: server.public_url.clone().unwrap_or_else(|| url.clone()),
+            operator_token,
+        };
+        let (lineup, options) = wiring.connect(&config);
         let engine = Engine::start(Setup {
             store,
-            agents: config.agents,
-            toolbox: config.mcp.clone(),
-            compiler: Some(compiler),
-            courier: Arc::new(Webhooks(Arc::new(Egress::new(server.allow_addresses)))),
             vault: Vault::new(&key),
-            notifier: server
-                .notify
-                .map(|url| Arc::new(crosstie_agents::notify::Webhook(url)) as _),
-            settings: Settings {
-                dedupe_window: server.dedupe_window,
-                delegation_depth: limits.delegation_depth,
-                running_tasks: limits.running_tasks,
-            },
+            lineup,
         })
         .await?;
-        for server in config.mcp.unusable() {
-            tracing::warn!("{server}");
-        }
-        for (task, agent) in engine.orphans().await? {
-            tracing::warn!(
-                "task {task} is unfinished, and its agent {agent} is gone; \
-                 put the agent back, or run `crosstie tasks cancel {task}`"
-            );
-        }
-        Ok(Self {
-            options: Options {
-                public_url,
-                broker: config.credentials,
-                keep_alive: server.keep_alive,
-                a2a_versions: server.a2a_versions,
-                auth: server.auth,
-                signing_keys: server
-                    .signing_keys
-                    .iter()
-                    .map(|label| SigningKey::derive(&key, label))
-                    .collect(),
-                trust,
-                operator_token,
-                request_body: limits.request_body,
-                json_depth: limits.json_depth,
-            },
-            url,
-            port: listener.map(|listener| Port {
-                listener,
-                tls,
-                keep_alive: server.keep_alive,
-            }),
-            announcement,
+        let router = crosstie_server::router(engine.clone(), options);
+        let port = listener.map(|listener| Port {
+            listener,
+            keep_alive: server.keep_alive,
+        });
+        let live = Arc::new(Live {
+            wiring,
             engine,
-            mcp: config.mcp,
-            peers: config.peers,
+            front: Arc::new(ArcSwap::from_pointee(Front { router, tls })),
+            config: watch::Sender::new(Arc::new(config)),
+        });
+        live.name_what_is_missing().await?;
+        Ok(Self {
+            url,
+            port,
+            announcement,
+            live,
         })
     }
 
@@ -183,40 +151,47 @@ impl App {
 
     /// The address that its cards advertise.
     pub fn public_url(&self) -> &Url {
-        &self.options.public_url
+        &self.live.wiring.public_url
     }
 
     /// The token that opens its admin API.
     pub fn operator_token(&self) -> &str {
-        &self.options.operator_token
+        &self.live.wiring.operator_token
     }
 
     /// The engine that runs its tasks.
     pub fn engine(&self) -> &Engine {
-        &self.engine
+        &self.live.engine
+    }
+
+    /// Its configuration, which can be reloaded.
+    pub(crate) fn live(&self) -> Arc<Live> {
+        Arc::clone(&self.live)
     }
 
     /// All its interfaces.
     pub(crate) fn router(&self) -> Router {
-        crosstie_server::router(self.engine.clone(), self.options.clone())
+        self.live.front.load().router.clone()
     }
 
     /// Serves until `stop` ends. Then it takes no more work, gives running calls time to end, and
     /// ends the MCP servers that it started.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let router = self.router();
-        let refreshing = tokio::spawn(self.peers.keep_fresh());
+        let live = &self.live;
+        let tending = tokio::spawn(Arc::clone(live).tend());
         let drained = async {
             stop.await;
-            refreshing.abort();
-            self.engine.drain(GRACE).await;
+            tending.abort();
+            // It holds the store, which must be closed by the time that this returns.
+            drop(tending.await);
+            live.engine.drain(live.config().server.grace).await;
         };
         match self.port {
-            Some(port) => crosstie_server::serve(port, router, drained).await,
+            Some(port) => crosstie_server::serve(port, Arc::clone(&live.front), drained).await,
             None => drained.await,
         }
         drop(self.announcement);
-        self.mcp.shutdown().await;
+        live.config().mcp.shutdown().await;
     }
 }
 

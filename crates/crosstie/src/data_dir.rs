@@ -107,15 +107,21 @@ impl DataDir {
         certificate: Option<&[u8]>,
     ) -> io::Result<Announcement> {
         if let Some(certificate) = certificate {
-            let mut draft = NamedTempFile::new_in(&self.0)?;
-            draft.write_all(certificate)?;
-            draft.persist(self.0.join(CERTIFICATE))?;
+            self.present(certificate)?;
         }
         let draft = self.draft(url.as_str().trim_end_matches('/'))?;
         draft.as_file().lock()?;
         let path = self.0.join(ADDRESS);
         let _lock = draft.persist(&path)?;
         Ok(Announcement { path, _lock })
+    }
+
+    /// Says which certificate the server presents.
+    pub(crate) fn present(&self, certificate: &[u8]) -> io::Result<()> {
+        let mut draft = NamedTempFile::new_in(&self.0)?;
+        draft.write_all(certificate)?;
+        draft.persist(self.0.join(CERTIFICATE))?;
+        Ok(())
     }
 
     /// A file of mode 0600 that gets its name once it is whole.

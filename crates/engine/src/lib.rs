@@ -43,7 +43,7 @@ pub use context::{
     Assessment, Chunk, Context, DEPTH_KEY, Exchange, Otherwise, Panel, RESULT, Retry, SKILL_KEY,
     Sequencer,
 };
-pub use engine::{Engine, EntryReport, Settings, Setup, TaskReport, TaskSummary};
+pub use engine::{Engine, EntryReport, Lineup, Settings, Setup, TaskReport, TaskSummary, Unready};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;
 pub use inbox::{Item, ItemId, ItemKind, Ruling, RulingError, Verdict};

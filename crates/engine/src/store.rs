@@ -19,6 +19,10 @@ pub trait Store: Send + Sync + 'static {
     /// change's. That check fences off a writer that has lost the task to another.
     async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError>;
 
+    /// Whether it can be written now. It must be cheap, and must notice a recovery by itself: a
+    /// server that is not ready is sent nothing to commit.
+    async fn check(&self) -> Result<(), StoreError>;
+
     /// Reads a task as of one commit.
     async fn load(&self, id: TaskId, read: Read) -> Result<Option<Stored>, StoreError>;
 

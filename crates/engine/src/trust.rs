@@ -204,7 +204,12 @@ impl Pins {
         differences.collect()
     }
 
-    async fn accept(&self, digest: &str, by: &Caller) -> Result<Option<Difference>, StoreError> {
+    /// Pins the difference with this digest, unless the party has changed again since.
+    pub async fn accept(
+        &self,
+        digest: &str,
+        by: &Caller,
+    ) -> Result<Option<Difference>, StoreError> {
         let _changing = self.changing.lock().await;
         let mut differences = self.differences().into_iter();
         let Some(difference) = differences.find(|it| it.digest == digest) else {

@@ -30,7 +30,7 @@ struct Ready {
     card: AgentCard,
     json: Bytes,
     etag: String,
-    /// A card can change only when the server starts, which is no later than this.
+    /// A card can change only at a start or a reload, which is no later than this.
     modified: HttpDate,
 }
 

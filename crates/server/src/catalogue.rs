@@ -76,7 +76,8 @@ pub(crate) async fn list(
     let is_shown = |agent: &&Registration| {
         identity.may_call(agent) && !(agent.private && identity.caller.is_anonymous())
     };
-    let agents = app.engine.agents().iter().filter(is_shown);
+    let agents = app.engine.agents();
+    let agents = agents.iter().filter(is_shown);
     let entries = agents.filter_map(|agent| Entry::of(agent, base));
     let entries: Vec<_> = entries.filter(|entry| search.finds(entry)).collect();
     Ok(reply::json(StatusCode::OK, &json!({ "agents": entries })))

@@ -27,7 +27,7 @@ use crosstie_engine::Broker;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use listen::{Port, serve};
+pub use listen::{Front, Port, serve};
 pub use local::is_local_host;
 pub use routes::router;
 pub use tls::{Tls, TlsError};

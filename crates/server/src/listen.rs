@@ -2,10 +2,13 @@
 
 use std::future::Future;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use axum::Router;
 use axum::serve::Listener;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
@@ -28,14 +31,21 @@ const STREAMS_PER_CONNECTION: u32 = 10_000;
 pub struct Port {
     /// The socket.
     pub listener: TcpListener,
-    /// With it, every connection is TLS.
-    pub tls: Option<Tls>,
     /// How long an HTTP/2 connection may be silent before it gets a ping. gRPC has no comments.
     pub keep_alive: Duration,
 }
 
-/// Serves `router` until `stop` ends, and then lets the last replies go out.
-pub async fn serve(mut port: Port, router: Router, stop: impl Future<Output = ()>) {
+/// What answers at a port. Each request gets the one that holds when it comes, also on a
+/// connection that is older.
+pub struct Front {
+    /// The interfaces.
+    pub router: Router,
+    /// With it, every connection is TLS.
+    pub tls: Option<Tls>,
+}
+
+/// Serves `front` until `stop` ends, and then lets the last replies go out.
+pub async fn serve(mut port: Port, front: Arc<ArcSwap<Front>>, stop: impl Future<Output = ()>) {
     let mut protocols = auto::Builder::new(TokioExecutor::new());
     protocols
         .http2()
@@ -55,10 +65,10 @@ pub async fn serve(mut port: Port, router: Router, stop: impl Future<Output = ()
         drop(socket.set_nodelay(true));
         let connection = Connection {
             protocols: protocols.clone(),
-            router: router.clone(),
+            front: Arc::clone(&front),
             watcher: connections.watcher(),
         };
-        match port.tls.clone() {
+        match front.load().tls.clone() {
             None => tokio::spawn(connection.serve(socket)),
             // The handshake belongs to the connection's own task, so a slow one holds nobody up.
             Some(tls) => tokio::spawn(async move {
@@ -74,13 +84,15 @@ pub async fn serve(mut port: Port, router: Router, stop: impl Future<Output = ()
 
 struct Connection {
     protocols: auto::Builder<TokioExecutor>,
-    router: Router,
+    front: Arc<ArcSwap<Front>>,
     watcher: Watcher,
 }
 
 impl Connection {
     async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let service = TowerToHyperService::new(self.router);
+        let service = service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
+            TowerToHyperService::new(self.front.load().router.clone()).call(request)
+        });
         let connection = self
             .protocols
             .serve_connection(TokioIo::new(stream), service);

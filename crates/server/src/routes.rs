@@ -50,7 +50,8 @@ impl App {
 
 /// All interfaces of an engine.
 pub fn router(engine: Engine, options: Options) -> Router {
-    let served = || engine.agents().iter().filter(|agent| !agent.private);
+    let agents = engine.agents();
+    let served = || agents.iter().filter(|agent| !agent.private);
     let app = Arc::new(App {
         served: served()
             .map(|agent| (agent.name.clone(), Card::new(agent)))
@@ -116,11 +117,10 @@ async fn keep_to_this_machine(
     Ok(next.run(request).await)
 }
 
-async fn ready(State(app): State<Arc<App>>) -> (StatusCode, &'static str) {
-    if app.engine.is_ready() {
-        (StatusCode::OK, "ready\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
+async fn ready(State(app): State<Arc<App>>) -> (StatusCode, String) {
+    match app.engine.readiness().await {
+        Ok(()) => (StatusCode::OK, "ready\n".into()),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
     }
 }
 

@@ -18,6 +18,12 @@ pub(crate) struct Login {
     pub(super) principal: Arc<str>,
 }
 
+impl PartialEq for Login {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.access, &other.access) && self.principal == other.principal
+    }
+}
+
 /// The header that proves who is calling.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Pass(HeaderName, HeaderValue);

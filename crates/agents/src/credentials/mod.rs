@@ -34,6 +34,8 @@ pub struct Credentials {
     specs: IndexMap<String, Option<Arc<CredentialSpec>>>,
     /// By credential and address.
     accesses: Mutex<HashMap<(String, Url), Arc<Access>>>,
+    /// Those of the configuration before.
+    earlier: HashMap<(String, Url), Arc<Access>>,
     subjects: Subjects,
     home: Arc<OnceLock<Home>>,
 }
@@ -45,6 +47,15 @@ struct Home {
 }
 
 impl Credentials {
+    /// No credentials yet. Those that are added unchanged keep the tokens that they have here, so
+    /// that a refresh token is not spent twice.
+    pub fn successor(&self) -> Self {
+        Self {
+            earlier: self.accesses.lock().clone(),
+            ..Self::default()
+        }
+    }
+
     /// Checks the credential `name`. This contacts nobody.
     pub fn add(&mut self, name: &str, spec: Option<CredentialSpec>, problems: &mut Vec<Problem>) {
         let place = Place::default().key("credentials").key(name);
@@ -88,9 +99,13 @@ impl Credentials {
             let mut url = url.clone();
             url.set_query(None);
             let mut accesses = self.accesses.lock();
-            let access = accesses.entry((name.to_owned(), url.clone()));
+            let key = (name.to_owned(), url.clone());
+            let earlier = self.earlier.get(&key).filter(|it| it.spec == *spec);
             let new = || Arc::new(Access::new(name, spec.clone(), url, self.home.clone()));
-            access.or_insert_with(new).clone()
+            let access = accesses.entry(key);
+            access
+                .or_insert_with(|| earlier.cloned().unwrap_or_else(new))
+                .clone()
         }))
     }
 }

@@ -7,7 +7,7 @@ use super::discovery::is_safe;
 use crate::{Place, Problem, address};
 
 /// How to prove who is calling. It has a `key` or a `grant`.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Credential")]
 pub struct CredentialSpec {
@@ -50,7 +50,7 @@ pub enum GrantKind {
 }
 
 /// An OpenID Connect client at the issuer of the callers' tokens.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "SignIn")]
 pub struct SignInSpec {

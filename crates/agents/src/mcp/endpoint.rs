@@ -9,12 +9,12 @@ use super::http::Headers;
 use super::spec::{ServerSpec, TransportKind};
 use crate::credentials::Login;
 use crate::process::{self, Program};
-use crate::{Place, Problem, address};
+use crate::{Place, Problem, Stamps, address};
 
 /// The protocol needs these for itself.
 const RESERVED_HEADERS: [&str; 2] = ["mcp-protocol-version", "mcp-session-id"];
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Endpoint {
     Stdio(Program),
     Http {
@@ -39,6 +39,22 @@ impl Endpoint {
                 Err(Problem::new(&place.key("url"), message).at_key())
             }
             (None, None) => Err(Problem::new(place, "a server needs `command` or `url`").at_key()),
+        }
+    }
+
+    /// The files of its code, as they are now.
+    pub(super) fn code(&self) -> Stamps {
+        match self {
+            Self::Stdio(program) => Stamps::of(program.code()),
+            _ => Stamps::default(),
+        }
+    }
+
+    /// Whether it is on this machine.
+    pub(super) fn is_local(&self) -> bool {
+        match self {
+            Self::Stdio(_) => true,
+            Self::Http { url, .. } => crate::client::is_loopback(url),
         }
     }
 

@@ -18,6 +18,7 @@ mod result;
 mod server;
 mod spec;
 mod stdio;
+mod succession;
 mod tool;
 mod unusable;
 mod verbatim;

@@ -27,6 +27,10 @@ impl Pool {
         server
     }
 
+    pub(super) fn members(&self) -> IndexMap<String, Arc<Server>> {
+        self.0.lock().clone()
+    }
+
     pub(super) fn drain(&self) -> Vec<Arc<Server>> {
         std::mem::take(&mut *self.0.lock()).into_values().collect()
     }

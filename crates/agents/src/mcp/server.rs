@@ -18,7 +18,7 @@ use super::policy::Policy;
 use super::pool::Pool;
 use super::spec::ServerSpec;
 use crate::credentials::{Access, Credentials, Login};
-use crate::{Place, Problem};
+use crate::{Place, Problem, Stamps};
 
 /// Long enough for a launcher such as `npx` to download the server first.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(120);
@@ -26,11 +26,16 @@ const OPEN_TIMEOUT: Duration = Duration::from_secs(120);
 /// Calls that keep failing their checks have the tools listed again no more often than this.
 const RELIST_AFTER: Duration = Duration::from_secs(1);
 
+/// How often a server that has been replaced looks whether it is still in use.
+const RETIRE_EVERY: Duration = Duration::from_millis(50);
+
 type Opened = Result<Arc<Session>, ConnectError>;
+type Opening = Shared<BoxFuture<'static, Opened>>;
 
 pub(super) struct Server {
     pub(super) name: String,
     endpoint: Endpoint,
+    pub(super) code: Stamps,
     pub(super) policy: Arc<Policy>,
     /// Set if each caller is someone else there, and so has a server of their own in `pool`.
     personal: Option<Arc<Access>>,
@@ -40,11 +45,14 @@ pub(super) struct Server {
     closed: CancellationToken,
 }
 
+#[derive(Clone)]
 enum Link {
     Down,
     /// Every caller waits for this one attempt, which goes on if they give up.
-    Opening(Shared<BoxFuture<'static, Opened>>),
+    Opening(Opening),
     Up(Arc<Session>),
+    /// The session of the configuration before. Its connection is good, and its rules are not.
+    Inherited(Opening),
 }
 
 /// A connection, and the tools that were listed on it.
@@ -101,6 +109,7 @@ impl Server {
         let access = access.map_err(|problem| problems.push(problem)).ok()?;
         Some(Self {
             name: name.to_owned(),
+            code: endpoint.code(),
             endpoint: endpoint.with_login(access.as_ref().and_then(Access::shared_login)),
             personal: access.filter(|access| access.is_personal()),
             pool: Pool::default(),
@@ -123,6 +132,7 @@ impl Server {
         self.pool.get(caller, || Self {
             name: self.name.clone(),
             endpoint: self.endpoint.clone().with_login(Some(access.login(caller))),
+            code: self.code.clone(),
             personal: None,
             pool: Pool::default(),
             policy: self.policy.clone(),
@@ -156,7 +166,8 @@ impl Server {
                 Link::Up(session) if session.is_current(self.pinning()) => {
                     return Ok(session.clone());
                 }
-                Link::Up(session) => self.start_opening(Some(session.connection.clone())),
+                Link::Up(session) => self.start_opening(Some(opened(session))),
+                Link::Inherited(earlier) => self.start_opening(Some(earlier.clone())),
                 Link::Down => self.start_opening(None),
                 Link::Opening(opening) => opening.clone(),
             };
@@ -166,10 +177,7 @@ impl Server {
         opening.await
     }
 
-    fn start_opening(
-        self: &Arc<Self>,
-        old: Option<Arc<Connection>>,
-    ) -> Shared<BoxFuture<'static, Opened>> {
+    fn start_opening(self: &Arc<Self>, old: Option<Opening>) -> Opening {
         let server = self.clone();
         let stopping = || ConnectError::new("Crosstie is shutting down");
         let task = tokio::spawn(async move {
@@ -183,7 +191,7 @@ impl Server {
             .shared()
     }
 
-    async fn open_logged(&self, old: Option<Arc<Connection>>) -> Opened {
+    async fn open_logged(&self, old: Option<Opening>) -> Opened {
         let opened = tokio::time::timeout(OPEN_TIMEOUT, self.open(old)).await;
         let opened = opened.unwrap_or_else(|_| {
             let limit = humantime::format_duration(OPEN_TIMEOUT);
@@ -204,9 +212,11 @@ impl Server {
         opened
     }
 
-    async fn open(&self, old: Option<Arc<Connection>>) -> Opened {
-        if let Some(connection) = old.filter(|old| !old.signals().is_broken())
-            && let Ok(session) = self.list(connection).await
+    async fn open(&self, old: Option<Opening>) -> Opened {
+        if let Some(old) = old
+            && let Ok(old) = old.await
+            && !old.connection.signals().is_broken()
+            && let Ok(session) = self.list(old.connection.clone()).await
         {
             return Ok(session);
         }
@@ -236,6 +246,40 @@ impl Server {
         tracing::warn!(server = self.name, %at, error, "the MCP server failed");
     }
 
+    pub(super) fn is_local(&self) -> bool {
+        self.endpoint.is_local()
+    }
+
+    /// Whether a connection of the one would do for the other.
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        let access = |server: &Self| server.personal.as_ref().map(Arc::as_ptr);
+        self.endpoint == other.endpoint
+            && self.code == other.code
+            && self.reply_limit == other.reply_limit
+            && access(self) == access(other)
+    }
+
+    pub(super) fn take_over(self: &Arc<Self>, earlier: &Self) {
+        let link = earlier.link.lock().clone();
+        *self.link.lock() = match link {
+            Link::Down => Link::Down,
+            Link::Up(session) => Link::Inherited(opened(&session)),
+            Link::Opening(opening) | Link::Inherited(opening) => Link::Inherited(opening),
+        };
+        for (caller, earlier) in earlier.pool.members() {
+            self.for_caller(&caller).take_over(&earlier);
+        }
+    }
+
+    /// Waits until no call holds the server, and drops its connections, which closes them.
+    pub(super) async fn retire(self: &Arc<Self>) {
+        while Arc::strong_count(self) > 1 {
+            tokio::time::sleep(RETIRE_EVERY).await;
+        }
+        *self.link.lock() = Link::Down;
+        self.pool.drain();
+    }
+
     pub(super) async fn close(&self) {
         self.closed.cancel();
         join_all(self.pool.drain().iter().map(|server| server.hang_up())).await;
@@ -246,11 +290,15 @@ impl Server {
         let link = std::mem::replace(&mut *self.link.lock(), Link::Down);
         let session = match link {
             Link::Up(session) => Some(session),
-            Link::Opening(opening) => opening.await.ok(),
+            Link::Opening(opening) | Link::Inherited(opening) => opening.await.ok(),
             Link::Down => None,
         };
         if let Some(session) = session {
             session.connection.close().await;
         }
     }
+}
+
+fn opened(session: &Arc<Session>) -> Opening {
+    std::future::ready(Ok(session.clone())).boxed().shared()
 }

@@ -22,15 +22,37 @@ const DEFAULT_REQUESTS: u32 = 64;
 /// What an agent's stored definitions take from today's, which is the first to be built.
 #[derive(Default)]
 pub struct Today {
-    slots: Mutex<HashMap<String, Arc<Semaphore>>>,
+    slots: Mutex<HashMap<String, Slots>>,
+    /// Those of the configuration before.
+    earlier_slots: HashMap<String, Slots>,
     addresses: Mutex<HashMap<String, Address>>,
 }
 
+#[derive(Clone)]
+struct Slots {
+    concurrency: u32,
+    permits: Arc<Semaphore>,
+}
+
 impl Today {
+    /// For the next configuration, in which the runs that are under way still take up their slots.
+    pub fn successor(&self) -> Self {
+        Self {
+            earlier_slots: self.slots.lock().clone(),
+            ..Self::default()
+        }
+    }
+
     fn slots(&self, agent: &str, concurrency: u32) -> Arc<Semaphore> {
-        let new = || Arc::new(Semaphore::new(concurrency as usize));
+        let new = || match self.earlier_slots.get(agent) {
+            Some(earlier) if earlier.concurrency == concurrency => earlier.clone(),
+            _ => Slots {
+                concurrency,
+                permits: Arc::new(Semaphore::new(concurrency as usize)),
+            },
+        };
         let mut slots = self.slots.lock();
-        slots.entry(agent.into()).or_insert_with(new).clone()
+        Arc::clone(&slots.entry(agent.into()).or_insert_with(new).permits)
     }
 
     /// A stored definition lacks the headers that were written out in the file.

@@ -1,9 +1,12 @@
+mod reload;
+
 use std::pin::pin;
 
 use serde_json::json;
 use tokio::sync::oneshot;
 use tracing::subscriber::NoSubscriber;
 
+use self::reload::{Hangups, Watch};
 use super::signals::Signals;
 use super::{Exit, Global, Outcome, logs, terminal};
 use crate::app::App;
@@ -12,38 +15,47 @@ use crate::config::Config;
 /// Run the server
 ///
 /// The log goes to standard error; CROSSTIE_LOG=debug shows more. SIGINT or SIGTERM stops the
-/// server once its running calls have ended, and a second one stops it at once.
+/// server once its running calls have ended, and a second one stops it at once. SIGHUP reloads the
+/// configuration.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  crosstie serve\n  crosstie serve --config agents/crosstie.yaml"
+    after_help = "Examples:\n  crosstie serve\n  crosstie serve --config agents/crosstie.yaml\n  crosstie serve --watch"
 )]
-pub(super) struct Serve {}
+pub(super) struct Serve {
+    /// For development: reload when a file changes, and pin the changed tools of local MCP servers again
+    #[arg(long)]
+    watch: bool,
+}
 
 impl Serve {
     pub(super) async fn run(self, global: &Global) -> Outcome {
-        serve(Config::load(global.config())?, global.json).await
+        let watch = self.watch.then(|| Watch::of(global.config()));
+        serve(Config::load(global.config())?, watch, global.json).await
     }
 }
 
 /// Serves as the command does, for a program that embeds the server.
 pub(crate) async fn serve_embedded(config: Config) -> anyhow::Result<()> {
-    serve(config, false).await.map(drop)
+    serve(config, None, false).await.map(drop)
 }
 
-async fn serve(config: Config, json: bool) -> Outcome {
+async fn serve(config: Config, watch: Option<Watch>, json: bool) -> Outcome {
     // A program that embeds the server may have a log of its own.
     if tracing::dispatcher::get_default(|log| log.is::<NoSubscriber>()) {
         logs::start("warn,crosstie=info", json)?;
     }
     // Before the start, which may already take up tasks and begin calls.
     let mut signals = Signals::catch()?;
+    let hangups = Hangups::catch()?;
     let app = App::start(config).await?;
     announce(&app, json);
 
+    let live = app.live();
     let (stop, stopped) = oneshot::channel();
     let mut serving = pin!(app.serve(async { stopped.await.unwrap_or(()) }));
     tokio::select! {
         () = &mut serving => return Ok(Exit::Success),
+        () = reload::keep_current(&live, hangups, watch) => {}
         () = signals.next() => {}
     }
     let _ = stop.send(());
@@ -59,7 +71,8 @@ async fn serve(config: Config, json: bool) -> Outcome {
 fn announce(app: &App, json: bool) {
     let url = app.url().as_str().trim_end_matches('/');
     let public_url = app.public_url().as_str().trim_end_matches('/');
-    let served = app.engine().agents().iter().filter(|agent| !agent.private);
+    let agents = app.engine().agents();
+    let served = agents.iter().filter(|agent| !agent.private);
     let names: Vec<_> = served.map(|agent| &agent.name).collect();
     tracing::info!("listening on {url}");
     for name in &names {

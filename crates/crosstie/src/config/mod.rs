@@ -12,6 +12,7 @@ mod mcp_files;
 mod program;
 mod reader;
 mod references;
+mod reload;
 mod secrets;
 mod server;
 #[cfg(test)]
@@ -44,6 +45,7 @@ use self::mcp_files::Imports;
 pub(crate) use self::program::Overrides;
 use self::reader::Reading;
 pub(crate) use self::references::{references, skill_problems};
+pub(crate) use self::reload::sources;
 pub use self::server::Server;
 use self::server::ServerSpec;
 
@@ -75,6 +77,8 @@ pub struct Config {
     pub peers: Peers,
     /// The agents in the order of the file, and then those that stand in for the peers.
     pub agents: Vec<Registration>,
+    /// How many of the first agents are the program's own.
+    own_agents: usize,
     resources: Arc<Resources>,
     file: File,
 }
@@ -82,7 +86,7 @@ pub struct Config {
 impl Config {
     /// Reads and checks a file. This starts nothing, contacts nobody and writes nothing.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        Self::from_file(File::read(path)?, Vec::new())
+        Self::from_file(File::read(path)?, Vec::new(), None)
     }
 
     /// Shows problems that were found later, such as a rule that matches no tool, in the file.
@@ -126,8 +130,8 @@ impl Config {
     }
 
     /// Has the MCP servers and the peers compared with `pins` whenever they are contacted.
-    pub(crate) fn pin_with(&self, pins: Pins) -> Review {
-        let pins = Arc::new(pins);
+    pub(crate) fn pin_with(&self, pins: impl Into<Arc<Pins>>) -> Review {
+        let pins = pins.into();
         self.mcp.pin_with(&pins);
         self.peers.pin_with(&pins);
         let lookouts: Vec<Arc<dyn Lookout>> = vec![self.mcp.clone(), Arc::new(self.peers.clone())];
@@ -143,8 +147,13 @@ impl Config {
         })
     }
 
-    /// `agents` are those of the program, if it has any.
-    fn from_file(file: File, mut agents: Vec<Registration>) -> Result<Self, Error> {
+    /// `agents` are those of the program, if it has any. `earlier` are the resources in use.
+    fn from_file(
+        file: File,
+        mut agents: Vec<Registration>,
+        earlier: Option<&Resources>,
+    ) -> Result<Self, Error> {
+        let own_agents = agents.len();
         file.check_sections(&agents)?;
         let imports = Imports::read(&file)?;
         let reading = file.reading();
@@ -161,14 +170,17 @@ impl Config {
         reading.check(|problems| problems.extend(server.exposures()));
         let limits: LimitsSpec = file.section("limits", &reading);
         let limits = reading.check(|problems| limits.resolve(problems));
-        let credentials = Arc::new(file.credentials(&reading));
+        let credentials = earlier.map(|earlier| earlier.credentials.successor());
+        let credentials = Arc::new(file.credentials(credentials.unwrap_or_default(), &reading));
         let mcp = Arc::new(file.mcp(&imports, &credentials, limits.reply, &reading));
         let resources = Arc::new(Resources {
             folder: file.folder.clone(),
             reply_limit: limits.reply,
             credentials: credentials.clone(),
             mcp: mcp.clone(),
-            programs: Default::default(),
+            programs: earlier
+                .map(|it| it.programs.successor())
+                .unwrap_or_default(),
             models: file.models(&reading),
             model_turns: limits.model_turns,
             egress: Arc::new(Egress::new(server.allow_addresses.clone())),
@@ -191,6 +203,7 @@ impl Config {
             mcp,
             peers,
             agents,
+            own_agents,
             resources,
             file,
         })
@@ -210,6 +223,8 @@ impl Server {
 
 /// A parsed file, and what its values are resolved against.
 struct File {
+    /// Absent if a program has only the defaults.
+    path: Option<PathBuf>,
     document: Document,
     environment: Environment,
     /// Absolute, so that it holds for child processes too.
@@ -226,6 +241,7 @@ impl File {
         let environment = environment::read(&folder)?;
         secrets::register(&document.value, &environment);
         Ok(Self {
+            path: Some(path.into()),
             document,
             environment,
             folder,
@@ -278,8 +294,7 @@ impl File {
         reading.check(|problems| spec.resolve(&self.folder, problems))
     }
 
-    fn credentials(&self, reading: &Reading<'_>) -> Credentials {
-        let mut credentials = Credentials::default();
+    fn credentials(&self, mut credentials: Credentials, reading: &Reading<'_>) -> Credentials {
         for (name, value) in self.entries("credentials") {
             let spec = reading.read(value, &Place::default().key("credentials").key(name));
             reading.check(|problems| credentials.add(name, spec, problems));

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crosstie_agents::agent::Resources;
 use crosstie_agents::{Place, Problem};
 use crosstie_engine::Registration;
 
@@ -42,6 +43,14 @@ impl Overrides {
 impl Config {
     /// Like [`load`](Self::load), with these agents before the file's. There need not be a file.
     pub(crate) fn for_program(path: Option<&Path>, own: Vec<Registration>) -> Result<Self, Error> {
+        Self::beside(own, path, None)
+    }
+
+    pub(super) fn beside(
+        own: Vec<Registration>,
+        path: Option<&Path>,
+        earlier: Option<&Resources>,
+    ) -> Result<Self, Error> {
         let file = path.map_or_else(File::empty, File::read)?;
         let root = &file.document.value;
         let taken = own.iter().flat_map(|agent| {
@@ -55,7 +64,7 @@ impl Config {
             })
         });
         file.document.report(taken.collect())?;
-        Self::from_file(file, own)
+        Self::from_file(file, own, earlier)
     }
 }
 
@@ -67,6 +76,7 @@ impl File {
             content: "{}".into(),
         };
         Ok(Self {
+            path: None,
             document: Document::parse(text)?,
             environment: Default::default(),
             folder: folder.map_err(|error| Mistake::in_file(".", error.to_string()))?,

@@ -21,6 +21,9 @@ const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOS
 /// The official Python client gives up after five silent seconds.
 const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(3);
 
+/// With the time for the last replies, it is below the 30 seconds after which Kubernetes kills.
+const DEFAULT_GRACE: Duration = Duration::from_secs(20);
+
 /// How the server runs.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +39,8 @@ pub(super) struct ServerSpec {
     keep_alive: Option<Period>,
     /// For how long a repeat of a message is the same message. The default is 24 hours; 0 is off.
     dedupe_window: Option<Period>,
+    /// How long running calls get to end when the server stops. The default is 20 seconds.
+    grace: Option<Period>,
     /// Private addresses or ranges, such as 10.1.0.0/16, that URLs sent by callers may reach.
     #[serde(default)]
     allow_addresses: Vec<String>,
@@ -89,6 +94,8 @@ pub struct Server {
     pub keep_alive: Duration,
     /// For how long a repeat of a message is the same message.
     pub dedupe_window: Duration,
+    /// How long running calls get to end when the server stops.
+    pub grace: Duration,
     /// What URLs sent by callers may reach.
     pub allow_addresses: AddressRule,
     /// The versions of A2A that are served, the newest first.
@@ -161,6 +168,7 @@ impl ServerSpec {
             public_url: public_url.ok().flatten(),
             data_dir: DataDir::new(folder.join(data_dir)),
             keep_alive,
+            grace: self.grace.map_or(DEFAULT_GRACE, Into::into),
             tls: self.tls.map(|files| TlsFiles {
                 cert: folder.join(files.cert),
                 key: folder.join(files.key),

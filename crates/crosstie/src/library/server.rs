@@ -109,8 +109,8 @@ impl Server {
         result
     }
 
-    /// Does what `crosstie serve` does: serves until SIGINT or SIGTERM, and logs to standard error
-    /// unless the program has set a `tracing` subscriber.
+    /// Does what `crosstie serve` does: serves until SIGINT or SIGTERM, reloads its file at SIGHUP,
+    /// and logs to standard error unless the program has set a `tracing` subscriber.
     ///
     /// ```no_run
     /// use crosstie::{Agent, ServeError, Server};
@@ -249,8 +249,8 @@ impl Running {
         &self.url
     }
 
-    /// Takes no more work, gives running calls 20 seconds to end, and ends streams and MCP servers.
-    /// Unfinished tasks go on at the next start.
+    /// Takes no more work, gives running calls `server.grace` to end, and ends streams and MCP
+    /// servers. Unfinished tasks go on at the next start.
     pub async fn shutdown(self) {
         // Either fails only if the runtime is already shutting down.
         let _ = self.stop.send(());

@@ -21,6 +21,7 @@ mod negotiation;
 mod old_version;
 mod onboarding;
 mod openapi;
+mod operations;
 mod peers;
 mod probe;
 mod program;

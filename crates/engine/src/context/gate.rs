@@ -29,9 +29,8 @@ impl Context {
         arguments: Value,
         timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        let tool = self.0.run.shared.toolbox.find(name, self.caller());
         let timeout = timeout.unwrap_or(TOOL_TIMEOUT);
-        self.pass(name, tool, arguments, timeout, Choice::Written)
+        self.pass(name, None, arguments, timeout, Choice::Written)
     }
 
     /// Like [`tool`](Self::tool), for a call that a model or a caller picked and no author wrote.
@@ -41,8 +40,7 @@ impl Context {
         name: &str,
         arguments: Value,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        let tool = self.0.run.shared.toolbox.find(name, self.caller());
-        self.pass(name, tool, arguments, TOOL_TIMEOUT, Choice::Picked)
+        self.pass(name, None, arguments, TOOL_TIMEOUT, Choice::Picked)
     }
 
     /// Calls anything else through the gate, under this name in the journal and the inbox.
@@ -53,7 +51,7 @@ impl Context {
         arguments: Value,
         timeout: Duration,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        self.pass(name, Ok(callee), arguments, timeout, Choice::Written)
+        self.pass(name, Some(callee), arguments, timeout, Choice::Written)
     }
 
     /// Names what is done at `path` in this branch, in a way that no retry changes: neither one in
@@ -74,7 +72,7 @@ impl Context {
     fn pass(
         &self,
         name: &str,
-        callee: Result<Arc<dyn Callee>, Failure>,
+        callee: Option<Arc<dyn Callee>>,
         arguments: Value,
         timeout: Duration,
         choice: Choice,
@@ -101,7 +99,8 @@ impl Context {
 struct Passage {
     task: Context,
     name: String,
-    callee: Result<Arc<dyn Callee>, Failure>,
+    /// Absent for a tool, which is looked up for each attempt: a reload may change its rules.
+    callee: Option<Arc<dyn Callee>>,
     arguments: Value,
     json: Json,
     timeout: Duration,
@@ -222,7 +221,13 @@ impl Passage {
     }
 
     async fn prepare(&self) -> Result<(Arc<dyn Callee>, Arc<Rules>), Failure> {
-        let callee = self.callee.clone()?;
+        let callee = match &self.callee {
+            Some(callee) => Arc::clone(callee),
+            None => {
+                let edition = self.task.0.run.shared.edition();
+                edition.toolbox.find(&self.name, self.task.caller())?
+            }
+        };
         if secrets::are_in(self.json.as_str()) || callee.sends_secret() {
             return Err(secrets::refusal(&self.name));
         }
@@ -340,7 +345,7 @@ impl Passage {
             callee: self.name.clone(),
             arguments: match &self.callee {
                 // The audit log takes these from the journal, and outlives the task's messages.
-                Ok(callee) if effect != Some(Effect::Irreversible) => callee.abridged(&self.json),
+                Some(callee) if effect != Some(Effect::Irreversible) => callee.abridged(&self.json),
                 _ => self.json.clone(),
             },
             effect,

@@ -108,7 +108,7 @@ impl Context {
     /// Today's agents and peers. A replay may find others, so what is made of them belongs in a
     /// [`step`](Self::step).
     pub fn agents(&self) -> &[crate::Registration] {
-        self.0.run.shared.roster.all()
+        self.0.run.edition.roster.all()
     }
 
     /// The message that started the task.
@@ -135,7 +135,7 @@ impl Context {
     /// The agent of this name, as it is today. A replay may find it changed, so read it in a
     /// [`step`](Self::step) if the calls that follow depend on it.
     pub fn agent(&self, name: &str) -> Option<&Registration> {
-        self.0.run.shared.roster.get(name)
+        self.0.run.edition.roster.get(name)
     }
 
     /// A new branch beneath this one. Its entries are shown under the name `step`.
@@ -271,7 +271,9 @@ impl Context {
                 task: TaskId::generate(),
             };
             task.begin(&path, intent, None, |machine, opening| {
-                run.shared.check_delegation(task.depth(), &agent)?;
+                run.shared
+                    .edition()
+                    .check_delegation(task.depth(), &agent)?;
                 if message.parts.is_empty() {
                     return Err(Failure::permanent(format!(
                         "there is nothing to send to {agent}"

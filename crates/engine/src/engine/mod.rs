@@ -1,6 +1,7 @@
 //! What interfaces call.
 
 mod dedupe;
+mod drain;
 mod modes;
 mod operator;
 mod query;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use crosstie_a2a::{Error, ErrorKind};
 pub(crate) use dedupe::Claim;
+pub use drain::Unready;
 pub use operator::{EntryReport, TaskReport, TaskSummary};
 use tokio::sync::oneshot;
 
@@ -31,6 +33,14 @@ pub struct Engine {
 pub struct Setup {
     /// Where it keeps its tasks.
     pub store: Arc<dyn Store>,
+    /// Encrypts the secrets that it stores.
+    pub vault: Vault,
+    /// What it runs.
+    pub lineup: Lineup,
+}
+
+/// What an engine can be given anew while it runs.
+pub struct Lineup {
     /// Its agents, in the order of the configuration.
     pub agents: Vec<Registration>,
     /// The tools that they can call.
@@ -41,8 +51,6 @@ pub struct Setup {
     pub courier: Arc<dyn Courier>,
     /// Tells people of new items of the inbox.
     pub notifier: Option<Arc<dyn crate::Notifier>>,
-    /// Encrypts the secrets that it stores.
-    pub vault: Vault,
     /// Its limits.
     pub settings: Settings,
 }
@@ -79,42 +87,23 @@ impl Engine {
         })
     }
 
+    /// Takes a new lineup. A task keeps the definition that it began with, and its next call of a
+    /// tool goes to the new toolbox. After an error nothing has changed.
+    pub async fn reconfigure(&self, lineup: Lineup) -> Result<(), StoreError> {
+        self.shared.reconfigure(lineup).await
+    }
+
     /// Its agents, private ones included.
-    pub fn agents(&self) -> &[Registration] {
-        self.shared.roster.all()
+    pub fn agents(&self) -> Arc<[Registration]> {
+        Arc::clone(self.shared.edition().roster.all())
     }
 
     /// The unfinished tasks whose agent the engine does not have, with that agent's name. They can
     /// be shown and canceled, and go on when the agent is back.
     pub async fn orphans(&self) -> Result<Vec<(TaskId, String)>, StoreError> {
-        let names = self.agents().iter().map(|agent| agent.name.clone());
+        let agents = self.agents();
+        let names = agents.iter().map(|agent| agent.name.clone());
         self.shared.store.unfinished_except(names.collect()).await
-    }
-
-    /// Whether the engine takes new work.
-    pub fn is_ready(&self) -> bool {
-        !self.shared.is_draining()
-    }
-
-    /// Stops taking work, gives running calls `grace` to end, and ends all streams. Unfinished
-    /// tasks go on at the next start.
-    pub async fn drain(&self, grace: Duration) {
-        self.shared.start_draining();
-        let drivers_have_left = async {
-            while self.shared.running() > 0 {
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-        };
-        if tokio::time::timeout(grace, drivers_have_left)
-            .await
-            .is_err()
-        {
-            tracing::warn!(
-                "{} tasks were still in a call when the server stopped",
-                self.shared.running()
-            );
-        }
-        self.shared.hub.fail_all(&shutting_down());
     }
 
     /// Gives a task's driver a command, and waits for the reply.
@@ -133,10 +122,10 @@ impl Engine {
     }
 
     fn check_ready(&self) -> Result<(), Error> {
-        if self.is_ready() {
-            Ok(())
-        } else {
+        if self.shared.is_draining() {
             Err(shutting_down())
+        } else {
+            Ok(())
         }
     }
 }

@@ -61,7 +61,7 @@ impl Engine {
     }
 
     fn earliest_reply(&self, agent: &str) -> Reply {
-        match self.shared.roster.get(agent) {
+        match self.shared.edition().roster.get(agent) {
             Some(agent) if agent.agent.may_reply_directly() => Reply::WhenDecided,
             _ => Reply::AtOnce,
         }
@@ -119,10 +119,16 @@ impl Engine {
         let configuration = request.configuration.unwrap_or_default();
         let history = history_length(configuration.history_length)?;
         let message = checked(request.message)?;
-        if let Some(Registration { card, .. }) = self.shared.roster.get(agent) {
+        let window = {
+            let edition = self.shared.edition();
+            // A reload may have taken the agent away while the request was being read.
+            let Some(Registration { card, .. }) = edition.roster.get(agent) else {
+                let message = format!("there is no longer an agent named {agent}");
+                return Err(Error::new(ErrorKind::InvalidRequest, message));
+            };
             modes::check(card, &message, &configuration.accepted_output_modes)?;
-        }
-        let window = self.shared.settings.dedupe_window;
+            edition.settings.dedupe_window
+        };
         let (mut claim, mut earlier) = (None, None);
         if !window.is_zero() && !caller.is_anonymous() {
             let key = dedupe::key(&caller.id, agent, &message)?;
@@ -183,7 +189,7 @@ impl Engine {
     }
 
     fn check_room(&self) -> Result<(), Error> {
-        let limit = self.shared.settings.running_tasks;
+        let limit = self.shared.edition().settings.running_tasks;
         if self.shared.running() < limit {
             return Ok(());
         }

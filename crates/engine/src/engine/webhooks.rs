@@ -96,7 +96,8 @@ impl Engine {
         task: TaskId,
         mut webhook: TaskPushNotificationConfig,
     ) -> Result<(TaskPushNotificationConfig, SealedWebhook), Error> {
-        self.shared.courier.check(&webhook).await?;
+        let courier = std::sync::Arc::clone(&self.shared.edition().courier);
+        courier.check(&webhook).await?;
         check_id("id", &webhook.id)?;
         if webhook.id.is_empty() {
             // The same address again is the same webhook, so that a retry does not double it.

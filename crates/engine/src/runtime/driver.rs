@@ -6,6 +6,7 @@ mod load;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
@@ -172,7 +173,8 @@ impl Driver {
         let (run, shared) = (&self.run, &self.run.shared);
         let name = run.read(|machine| machine.head.agent.clone());
         let definition = run.origin.definition.as_ref();
-        self.agent = match shared
+        self.agent = match run
+            .edition
             .roster
             .agent(&name, definition, &*shared.store)
             .await?
@@ -182,7 +184,7 @@ impl Driver {
                 AgentState::Running(Box::pin(async move { agent.run(task).await }))
             }
             Err(why) => {
-                if shared.stalled.insert(run.id) {
+                if run.edition.stalled.insert(run.id) {
                     tracing::warn!(task = %run.id, "the task cannot go on: {why}");
                 }
                 AgentState::Stalled
@@ -210,7 +212,11 @@ impl Driver {
             {
                 (true, deadline)
             }
-            AgentState::Running(_) => (is_draining && state.delays_drain == 0, Head::RUNNING),
+            AgentState::Running(_) => {
+                let is_past_grace = || self.run.shared.is_past_grace.load(Ordering::Relaxed);
+                let leaves = is_draining && (state.delays_drain == 0 || is_past_grace());
+                (leaves, Head::RUNNING)
+            }
         };
         self.askers.decide(&mut state.machine, is_done, now);
         let machine = &state.machine;

@@ -3,6 +3,7 @@
 mod bell;
 mod command;
 mod driver;
+mod edition;
 mod hub;
 mod launch;
 mod post;
@@ -14,8 +15,10 @@ mod sweep;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use arc_swap::{ArcSwap, Guard};
 pub(crate) use command::{Accepted, Canceled, Command, Delivery, Reply};
-use dashmap::{DashMap, DashSet};
+use dashmap::DashMap;
+pub(crate) use edition::Edition;
 pub use hub::Update;
 pub(crate) use roster::Roster;
 pub(crate) use run::{Hold, Run};
@@ -28,25 +31,20 @@ use self::hub::Hub;
 use self::launch::Launch;
 use self::post::Post;
 use crate::store::{Store, StoreError};
-use crate::{Courier, Failure, Settings, Setup, TaskId, Toolbox, Vault};
+use crate::{Lineup, Setup, TaskId, Vault};
 
 /// What all tasks of an engine share.
 pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) toolbox: Arc<dyn Toolbox>,
-    pub(crate) courier: Arc<dyn Courier>,
-    notifier: Option<Arc<dyn crate::Notifier>>,
     pub(crate) vault: Vault,
-    pub(crate) roster: Roster,
-    pub(crate) settings: Settings,
+    edition: ArcSwap<Edition>,
     pub(crate) hub: Hub,
     post: Post,
     /// The tasks that have a driver.
     live: DashMap<TaskId, Mailbox>,
     live_count: std::sync::atomic::AtomicUsize,
-    /// Tasks that are due and cannot run here, so that the sweep does not load them again.
-    stalled: DashSet<TaskId>,
     draining: AtomicBool,
+    is_past_grace: AtomicBool,
 }
 
 struct Mailbox {
@@ -57,20 +55,27 @@ struct Mailbox {
 impl Shared {
     pub(crate) async fn new(setup: Setup) -> Result<Self, StoreError> {
         Ok(Self {
-            roster: Roster::open(setup.agents, setup.compiler, &*setup.store).await?,
+            edition: ArcSwap::from_pointee(Edition::open(setup.lineup, &*setup.store).await?),
             store: setup.store,
-            toolbox: setup.toolbox,
-            courier: setup.courier,
-            notifier: setup.notifier,
             vault: setup.vault,
-            settings: setup.settings,
             post: Post::default(),
             hub: Hub::default(),
             live: DashMap::new(),
             live_count: 0.into(),
-            stalled: DashSet::new(),
             draining: AtomicBool::new(false),
+            is_past_grace: AtomicBool::new(false),
         })
+    }
+
+    /// The configuration that holds now.
+    pub(crate) fn edition(&self) -> Guard<Arc<Edition>> {
+        self.edition.load()
+    }
+
+    pub(crate) async fn reconfigure(&self, lineup: Lineup) -> Result<(), StoreError> {
+        let edition = Edition::open(lineup, &*self.store).await?;
+        self.edition.store(Arc::new(edition));
+        Ok(())
     }
 
     /// Gives a command to a task's driver, and starts one if there is none.
@@ -133,19 +138,9 @@ impl Shared {
         self.live.iter().for_each(|mailbox| mailbox.bell.ring());
     }
 
-    /// Whether a task at this depth may hand work to `agent`.
-    pub(crate) fn check_delegation(&self, depth: usize, agent: &str) -> Result<(), Failure> {
-        let limit = self.settings.delegation_depth;
-        if self.roster.get(agent).is_none() {
-            Err(Failure::permanent(format!(
-                "there is no agent named {agent}"
-            )))
-        } else if depth >= limit {
-            Err(Failure::permanent(format!(
-                "delegating to {agent} would pass the depth limit of {limit} (limits.delegation_depth)"
-            )))
-        } else {
-            Ok(())
-        }
+    /// Has each driver leave now, and give up the calls that it is still in.
+    pub(crate) fn end_grace(&self) {
+        self.is_past_grace.store(true, Ordering::Relaxed);
+        self.live.iter().for_each(|mailbox| mailbox.bell.ring());
     }
 }

@@ -50,7 +50,7 @@ impl Shared {
         for (id, _) in change
             .items_opened
             .iter()
-            .filter(|_| self.notifier.is_some())
+            .filter(|_| self.edition().notifier.is_some())
         {
             let letter = Letter {
                 task: change.head.id,
@@ -111,8 +111,9 @@ impl Shared {
     }
 
     async fn deliver(&self, letter: &Letter) -> Result<(), Undelivered> {
+        let edition = self.edition.load_full();
         match &letter.matter {
-            Matter::Notice(id) => match (&self.notifier, self.store.item(id.clone()).await?) {
+            Matter::Notice(id) => match (&edition.notifier, self.store.item(id.clone()).await?) {
                 (Some(notifier), Some(item)) => {
                     notifier
                         .notify(&serde_json::from_slice(&item).map_err(StoreError::from)?)
@@ -120,7 +121,7 @@ impl Shared {
                 }
                 _ => Ok(()),
             },
-            Matter::Parting { agent, note } => match self.roster.get(agent) {
+            Matter::Parting { agent, note } => match edition.roster.get(agent) {
                 Some(registration) => registration.agent.abandoned(note).await,
                 None => Err(Undelivered::ForNow(format!(
                     "there is no longer an agent named {agent}"
@@ -137,14 +138,15 @@ impl Shared {
                     return Ok(());
                 };
                 if let Some(event) = event {
-                    return self.courier.push(webhook, *seq, event).await;
+                    return edition.courier.push(webhook, *seq, event).await;
                 }
                 let Some(stored) = self.store.load(letter.task, Read::EventsAfter(0)).await? else {
                     return Ok(());
                 };
                 let events = event::decode(&stored.log)?.into_iter().take(*seq as usize);
                 let task = event::fold(&stored.head, events.map(|(_, event)| event));
-                self.courier
+                edition
+                    .courier
                     .push(webhook, *seq, &StreamResponse::Task(task))
                     .await
             }

@@ -10,7 +10,7 @@ use crate::store::{Store, StoreError};
 use crate::{Agent, Compiler, Registration};
 
 pub(crate) struct Roster {
-    agents: Vec<Registration>,
+    agents: Arc<[Registration]>,
     /// For each name, the place in `agents` and the id of the definition.
     by_name: HashMap<String, (usize, Option<Arc<str>>)>,
     compiler: Option<Arc<dyn Compiler>>,
@@ -37,14 +37,14 @@ impl Roster {
         }
         store.put_definitions(definitions).await?;
         Ok(Self {
-            agents,
+            agents: agents.into(),
             by_name,
             compiler,
             older: DashMap::new(),
         })
     }
 
-    pub(crate) fn all(&self) -> &[Registration] {
+    pub(crate) fn all(&self) -> &Arc<[Registration]> {
         &self.agents
     }
 

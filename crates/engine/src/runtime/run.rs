@@ -8,13 +8,15 @@ use std::task::{Poll, Waker};
 use crosstie_a2a::{Message, Timestamp};
 use parking_lot::Mutex;
 
-use super::{Bell, Shared};
+use super::{Bell, Edition, Shared};
 use crate::journal::{Origin, Outcome, Path};
 use crate::machine::Machine;
 use crate::{Failure, TaskId};
 
 pub(crate) struct Run {
     pub(crate) shared: Arc<Shared>,
+    /// The configuration that held when the task came into memory. Its agent is from there.
+    pub(crate) edition: Arc<Edition>,
     pub(crate) id: TaskId,
     pub(crate) context_id: String,
     pub(crate) origin: Arc<Origin>,
@@ -63,9 +65,15 @@ impl State {
 }
 
 impl Run {
-    pub(super) fn new(shared: Arc<Shared>, machine: Machine, bell: Arc<Bell>) -> Self {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        edition: Arc<Edition>,
+        machine: Machine,
+        bell: Arc<Bell>,
+    ) -> Self {
         Self {
             shared,
+            edition,
             id: machine.head.id,
             context_id: machine.head.context_id.clone(),
             origin: Arc::clone(&machine.origin),

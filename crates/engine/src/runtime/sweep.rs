@@ -16,10 +16,11 @@ pub(crate) async fn sweep(shared: Weak<Shared>) {
     while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_draining()) {
         // The store reports its own failures, and the next round tries again.
         if let Ok(due) = shared.store.due(Timestamp::now() + NEAR / 2).await {
+            let stalled = &shared.edition().stalled;
             let idle = due
                 .awake
                 .into_iter()
-                .filter(|id| !shared.live.contains_key(id) && !shared.stalled.contains(id));
+                .filter(|id| !shared.live.contains_key(id) && !stalled.contains(id));
             for id in idle.chain(due.signalled) {
                 shared.post(id, Command::Wake);
             }

@@ -13,6 +13,7 @@ mod writer;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
@@ -42,6 +43,8 @@ pub struct Sqlite {
     reader_permits: Arc<Semaphore>,
     /// Loaded by the first search for a message, which is when the window becomes known.
     filters: Arc<RwLock<Option<Filters>>>,
+    /// Whether the last commit failed.
+    is_failing: Arc<AtomicBool>,
     jobs: mpsc::Sender<Job>,
     /// After `jobs`: the writer ends when that is dropped, and the checkpointer ends with it.
     _threads: [JoinOnDrop; 2],
@@ -79,11 +82,12 @@ impl Sqlite {
         let database = Arc::new(File::open(&path).map_err(|error| open::unusable(&path, error))?);
 
         let filters = Arc::default();
+        let is_failing = Arc::default();
         let (commits, committed) = mpsc::sync_channel(1);
         let writer = Writer {
             connection,
             filters: Arc::clone(&filters),
-            is_failing: false,
+            is_failing: Arc::clone(&is_failing),
             commits,
         };
         let (jobs, queue) = mpsc::channel();
@@ -99,6 +103,7 @@ impl Sqlite {
             idle_readers: Arc::default(),
             reader_permits: Arc::new(Semaphore::new(READERS)),
             filters,
+            is_failing,
             jobs,
             _threads: threads,
             _files: (database, lock),
@@ -168,6 +173,14 @@ fn unavailable(cause: impl ToString) -> StoreError {
 impl Store for Sqlite {
     async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError> {
         self.submit(|reply| Job::Commit(Write::Change(change), reply, Handle::current()))
+            .await
+    }
+
+    async fn check(&self) -> Result<(), StoreError> {
+        if !self.is_failing.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.submit(|reply| Job::Commit(Write::Probe, reply, Handle::current()))
             .await
     }
 

@@ -109,6 +109,11 @@ pub(super) fn writer(folder: &Path) -> Result<Connection, OpenError> {
     Ok(connection)
 }
 
+/// Writes the format's number again. SQLite would skip the write of a row that stays the same.
+pub(super) fn stamp(connection: &Connection) -> rusqlite::Result<()> {
+    connection.pragma_update(None, "user_version", FORMAT)
+}
+
 pub(super) fn checkpointer(path: &Path) -> rusqlite::Result<Connection> {
     let connection = connect(path, OpenFlags::default())?;
     connection.execute_batch(DURABLE)?;

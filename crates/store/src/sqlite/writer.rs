@@ -1,5 +1,6 @@
 //! The one thread that writes. Whatever arrives during one fsync shares the next.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
 use crosstie_engine::store::{Change, Delivered, Kept, StoreError};
@@ -22,6 +23,8 @@ pub(super) enum Write {
     Change(Arc<Change>),
     Delivered(Delivered),
     Keep(String, Kept),
+    /// Changes nothing, and fails if a change would.
+    Probe,
 }
 
 pub(super) enum Job {
@@ -33,7 +36,7 @@ pub(super) enum Job {
 pub(super) struct Writer {
     pub(super) connection: Connection,
     pub(super) filters: Arc<RwLock<Option<Filters>>>,
-    pub(super) is_failing: bool,
+    pub(super) is_failing: Arc<AtomicBool>,
     /// Tells the checkpointer of each commit.
     pub(super) commits: mpsc::SyncSender<()>,
 }
@@ -76,7 +79,7 @@ impl Writer {
     fn commit(&mut self, changes: &[Write]) -> Vec<Result<(), StoreError>> {
         match self.transact(changes) {
             Ok(results) => {
-                if std::mem::take(&mut self.is_failing) {
+                if self.is_failing.swap(false, Ordering::Relaxed) {
                     tracing::info!("the store can be written again");
                 }
                 results
@@ -87,7 +90,7 @@ impl Writer {
                 .flat_map(|change| self.commit(change))
                 .collect(),
             Err(error) => {
-                if !std::mem::replace(&mut self.is_failing, true) {
+                if !self.is_failing.swap(true, Ordering::Relaxed) {
                     tracing::error!("the store cannot be written: {error}");
                 }
                 vec![Err(unavailable(error)); changes.len()]
@@ -105,6 +108,7 @@ impl Writer {
                 Write::Change(change) => batch.apply(change),
                 Write::Delivered(delivered) => batch.delivered(delivered).map(Ok),
                 Write::Keep(name, kept) => super::keyring::keep(&self.connection, name, kept),
+                Write::Probe => super::open::stamp(&self.connection).map(Ok),
             })
             .collect::<Result<_, _>>()?;
         let messages = batch.finish()?;

@@ -134,6 +134,10 @@ impl Doomed {
 
 #[async_trait]
 impl Store for Doomed {
+    async fn check(&self) -> Result<(), StoreError> {
+        self.store.check().await
+    }
+
     async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError> {
         self.point().await;
         self.store.commit(change).await?;
@@ -294,8 +298,7 @@ fn live(folder: &std::path::Path, ledger: &Ledger, points: usize) -> Option<Task
             definition: None,
             agent,
         };
-        let setup = Setup {
-            store: store.clone(),
+        let lineup = crosstie_engine::Lineup {
             agents: vec![
                 register("boss", Arc::new(Boss)),
                 register("clerk", Arc::new(Clerk)),
@@ -304,8 +307,12 @@ fn live(folder: &std::path::Path, ledger: &Ledger, points: usize) -> Option<Task
             compiler: None,
             notifier: None,
             courier: Arc::new(ledger.clone()),
-            vault: crosstie_engine::Vault::new(&[0; 32]),
             settings: Default::default(),
+        };
+        let setup = Setup {
+            store: store.clone(),
+            vault: crosstie_engine::Vault::new(&[0; 32]),
+            lineup,
         };
         let engine = Engine::start(setup).await.unwrap();
         tokio::select! {

@@ -14,6 +14,11 @@ use crate::harness::{Project, soon};
 fn project(name: &str, is_ca: IsCa) -> (Project, Vec<u8>) {
     let section = "server:\n  tls: {cert: cert.pem, key: key.pem}\n";
     let project = Project::new(&CONFIG.replace("server:\n", section));
+    let certificate = certify(&project, name, is_ca);
+    (project, certificate)
+}
+
+fn certify(project: &Project, name: &str, is_ca: IsCa) -> Vec<u8> {
     let key = KeyPair::generate().unwrap();
     let mut params = CertificateParams::new([name.into()]).unwrap();
     params.is_ca = is_ca;
@@ -21,7 +26,7 @@ fn project(name: &str, is_ca: IsCa) -> (Project, Vec<u8>) {
     let as_windows_saves_it = format!("\u{feff}{}", certificate.pem().replace('\n', "\r\n"));
     project.write("cert.pem", as_windows_saves_it);
     project.write("key.pem", key.serialize_pem());
-    (project, certificate.der().to_vec())
+    certificate.der().to_vec()
 }
 
 fn pinning(certificate: Vec<u8>) -> Options {
@@ -83,6 +88,17 @@ async fn commands_reach_a_server_whose_certificate_nobody_would_trust() {
             "{output:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_reload_takes_a_renewed_certificate() {
+    let server = project("127.0.0.1", IsCa::NoCa).0.serve().await;
+    assert_eq!(server.project.run(&["inbox"]).await.code, 0);
+    let renewed = certify(&server.project, "127.0.0.1", IsCa::NoCa);
+    server.reload().await.unwrap();
+    let echo = server.agent("echo").url.parse().unwrap();
+    Client::discover(&echo, &pinning(renewed)).await.unwrap();
+    assert_eq!(server.project.run(&["inbox"]).await.code, 0);
 }
 
 #[tokio::test]

@@ -22,8 +22,9 @@ pub(super) async fn load(
     let mut askers = Askers::default();
     let mut agent = AgentState::Due;
     let now = Timestamp::now();
+    let edition = shared.edition.load_full();
     let create = |mut start: Start| {
-        start.origin.definition = shared.roster.definition_id(&start.agent);
+        start.origin.definition = edition.roster.definition_id(&start.agent);
         Machine::create(id, start, now)
     };
     let machine = if let Some(Command::Create(start, delivery)) =
@@ -34,11 +35,11 @@ pub(super) async fn load(
         machine
     } else if let Some(stored) = shared.store.load(id, Read::Everything).await? {
         let mut machine = Machine::restore(stored).inspect_err(|_| {
-            shared.stalled.insert(id);
+            edition.stalled.insert(id);
         })?;
         if machine.head.wake_at != Head::RUNNING {
             agent = AgentState::Parked;
-        } else if shared.roster.get(&machine.head.agent).is_some() {
+        } else if edition.roster.get(&machine.head.agent).is_some() {
             machine.restart(now);
         }
         machine
@@ -50,7 +51,12 @@ pub(super) async fn load(
         return Ok(None);
     };
     Ok(Some(Driver {
-        run: Arc::new(Run::new(Arc::clone(shared), machine, Arc::clone(bell))),
+        run: Arc::new(Run::new(
+            Arc::clone(shared),
+            edition,
+            machine,
+            Arc::clone(bell),
+        )),
         bell: Arc::clone(bell),
         agent,
         askers,
