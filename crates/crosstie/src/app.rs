@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use axum::Router;
-use crosstie_engine::store::StoreError;
+use crosstie_engine::store::{Store, StoreError};
 use crosstie_engine::trust::Pins;
 use crosstie_engine::{Engine, Setup, Vault, secrets};
 use crosstie_server::{Front, Port, Tls, TlsError};
@@ -70,15 +70,27 @@ pub enum StartError {
 impl App {
     /// Takes the folder and the port, and lets unfinished tasks go on.
     pub async fn start(config: Config) -> Result<Self, StartError> {
-        Self::start_at(config, None).await
+        Self::start_with(config, |store| store).await
+    }
+
+    /// Like [`start`](Self::start), with what `wrap` makes of its store. The fault harness needs it.
+    pub async fn start_with(
+        config: Config,
+        wrap: impl FnOnce(Arc<dyn Store>) -> Arc<dyn Store>,
+    ) -> Result<Self, StartError> {
+        Self::start_at(config, None, wrap).await
     }
 
     /// Like [`start`](Self::start), with no port: someone else serves its router at `url`.
     pub(crate) async fn mounted(config: Config, url: Url) -> Result<Self, StartError> {
-        Self::start_at(config, Some(url)).await
+        Self::start_at(config, Some(url), |store| store).await
     }
 
-    async fn start_at(config: Config, mounted: Option<Url>) -> Result<Self, StartError> {
+    async fn start_at(
+        config: Config,
+        mounted: Option<Url>,
+        wrap: impl FnOnce(Arc<dyn Store>) -> Arc<dyn Store>,
+    ) -> Result<Self, StartError> {
         let folder = config.server.data_dir.clone();
         let in_folder = |cause| StartError::DataDir {
             path: folder.path().to_owned(),
@@ -86,7 +98,7 @@ impl App {
         };
 
         folder.create().map_err(in_folder)?;
-        let store = Arc::new(Sqlite::open(folder.path())?);
+        let store = wrap(Arc::new(Sqlite::open(folder.path())?));
         let pins = Arc::new(Pins::open(store.clone()).await?);
         let server = &config.server;
         let operator_token = folder.ensure_operator_token().map_err(in_folder)?;
