@@ -36,12 +36,15 @@ impl<'a> Request<'a> {
     /// Reads a request. An error comes with the id to answer under.
     pub fn parse(body: &'a [u8]) -> Result<Self, (&'a RawValue, Error)> {
         let invalid = |id, problem: &str| (id, Error::new(ErrorKind::InvalidRequest, problem));
-        let envelope = match serde_json::from_slice::<Envelope<'a>>(body) {
-            Err(error) if !error.is_data() && !is_json(body) => {
-                let message = format!("the request is not JSON: {error}");
-                return Err((RawValue::NULL, Error::new(ErrorKind::Parse, message)));
-            }
-            Ok(envelope) if body.trim_ascii_start().starts_with(b"{") => envelope,
+        let unreadable = |error: &dyn std::error::Error| {
+            let message = format!("the request is not JSON: {error}");
+            (RawValue::NULL, Error::new(ErrorKind::Parse, message))
+        };
+        // Once for the whole, or each pass would check each string again.
+        let body = str::from_utf8(body).map_err(|error| unreadable(&error))?;
+        let envelope = match serde_json::from_str::<Envelope<'a>>(body) {
+            Err(error) if !error.is_data() && !is_json(body) => return Err(unreadable(&error)),
+            Ok(envelope) if body.trim_ascii_start().starts_with('{') => envelope,
             _ => return Err(invalid(RawValue::NULL, "send one JSON-RPC request object")),
         };
         // Every operation has a result, so a notification can only be a mistake.
@@ -63,22 +66,26 @@ impl<'a> Request<'a> {
 
     /// Reads the parameters. An error names the field that is wrong.
     pub fn params<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        read_object(self.params.map_or("{}", RawValue::get).as_bytes())
+        read_text(self.params.map_or("{}", RawValue::get))
     }
 }
 
-fn is_json(body: &[u8]) -> bool {
-    serde_json::from_slice::<&RawValue>(body).is_ok()
+fn is_json(body: &str) -> bool {
+    serde_json::from_str::<&RawValue>(body).is_ok()
 }
 
 /// Reads the parameters of an operation. An error names the field that is wrong.
 pub fn read_object<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
-    if !json.trim_ascii_start().starts_with(b"{") {
+    read_text(str::from_utf8(json).map_err(|error| Error::invalid_field("params", error))?)
+}
+
+fn read_text<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+    if !json.trim_ascii_start().starts_with('{') {
         return Err(Error::invalid_field("params", "expected a JSON object"));
     }
-    serde_json::from_slice(json).map_err(|error| {
+    serde_json::from_str(json).map_err(|error| {
         // Tracking the path costs time, so it is done only for a request that is known to be bad.
-        let again = &mut serde_json::Deserializer::from_slice(json);
+        let again = &mut serde_json::Deserializer::from_str(json);
         match serde_path_to_error::deserialize::<_, T>(again) {
             Err(located) => Error::invalid_field(located.path().to_string(), located.inner()),
             Ok(_) => Error::invalid_field("params", error),

@@ -1,19 +1,21 @@
 //! What a caller can see of a task, as a sequence. The first event has sequence number 1.
 
+mod stored;
+
 use std::collections::HashMap;
 
 use crosstie_a2a::{
     Artifact, Json, Message, Part, StreamResponse, Task, TaskArtifactUpdateEvent, TaskState,
     TaskStatus, TaskStatusUpdateEvent, Timestamp,
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+pub(crate) use self::stored::{decode, encode};
 use crate::Content;
-use crate::store::{Head, Segment, StoreError};
+use crate::store::Head;
 
 /// Messages are kept without the ids of their task and context, which [`address`] puts back.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Event {
     /// The message that started the task.
     Submitted { message: Message, at: Timestamp },
@@ -22,14 +24,11 @@ pub(crate) enum Event {
     Status {
         status: TaskStatus,
         /// Progress of one branch, while the status is about another that waits.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
         progress: Option<String>,
     },
     Artifact {
         artifact: Artifact,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         append: bool,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         last_chunk: bool,
     },
     /// Progress of one branch, kept for when the question of another has been answered.
@@ -142,31 +141,9 @@ pub(crate) fn result(events: &[Event]) -> Content {
     parts.collect::<Vec<_>>().into()
 }
 
-/// Writes events into a segment. The first of them follows the event numbered `after`.
-pub(crate) fn encode(after: u64, events: &[Event], segment: &mut Segment) {
-    for (seq, event) in (after + 1..).zip(events) {
-        let column = match event {
-            Event::Artifact { .. } => &mut segment.artifacts,
-            _ => &mut segment.conversation,
-        };
-        write_line(column, &(seq, event));
-    }
-    segment.last_seq = after + events.len() as u64;
-}
-
-/// Reads the events of a log, in order, with their sequence numbers.
-pub(crate) fn decode(log: &[Segment]) -> Result<Vec<(u64, Event)>, StoreError> {
-    let columns = log.iter().flat_map(|it| [&it.conversation, &it.artifacts]);
-    let mut events: Vec<(u64, Event)> = columns
-        .flat_map(|column| read_lines(column))
-        .collect::<Result<_, _>>()?;
-    events.sort_by_key(|(seq, _)| *seq);
-    Ok(events)
-}
-
-/// Adds a value to a column of the log, which is JSON Lines.
+/// Adds a value to the journal, which is JSON Lines.
 pub(crate) fn write_line(column: &mut Vec<u8>, value: &impl Serialize) {
-    column.reserve(if column.is_empty() { 768 } else { 0 });
+    column.reserve(if column.is_empty() { 256 } else { 0 });
     serde_json::to_writer(&mut *column, value).expect("our types have only string keys");
     column.push(b'\n');
 }

@@ -74,7 +74,8 @@ pub enum Role {
 }
 
 impl Role {
-    pub(crate) const ALL: [Self; 3] = [Self::Unspecified, Self::User, Self::Agent];
+    /// Every role, at the index of its number.
+    pub const ALL: [Self; 3] = [Self::Unspecified, Self::User, Self::Agent];
     const NAMES: [&str; 3] = ["ROLE_UNSPECIFIED", "ROLE_USER", "ROLE_AGENT"];
 }
 
@@ -171,10 +172,7 @@ impl Serialize for Part {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         match &self.payload {
-            Payload::Text(text) => match protojson::verbatim(text) {
-                Some(json) => map.serialize_entry("text", &json)?,
-                None => map.serialize_entry("text", text)?,
-            },
+            Payload::Text(text) => map.serialize_entry("text", text)?,
             Payload::Raw(bytes) => map.serialize_entry("raw", &BASE64_STANDARD.encode(bytes))?,
             Payload::Url(url) => map.serialize_entry("url", url)?,
             Payload::Data(data) => map.serialize_entry("data", data)?,

@@ -89,18 +89,3 @@ pub(super) fn enumeration<'de, D: Deserializer<'de>>(
 pub(super) fn is_false(flag: &bool) -> bool {
     !flag
 }
-
-/// A longer text as JSON, if nothing in it needs escaping. serde_json would look at it byte by byte.
-pub(crate) fn verbatim(text: &str) -> Option<Box<serde_json::value::RawValue>> {
-    let is_special = |byte: &u8| *byte < b' ' || *byte == b'"' || *byte == b'\\';
-    // No early exit within a chunk, so that the compiler can take many bytes at once.
-    let is_plain = |chunk: &[u8]| {
-        !chunk
-            .iter()
-            .fold(false, |found, byte| found | is_special(byte))
-    };
-    if text.len() < 64 || !text.as_bytes().chunks(256).all(is_plain) {
-        return None;
-    }
-    serde_json::value::RawValue::from_string(["\"", text, "\""].concat()).ok()
-}

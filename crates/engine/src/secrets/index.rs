@@ -10,8 +10,8 @@ use crosstie_a2a::Timestamp;
 
 pub(super) const SHORTEST: usize = 8;
 
-/// The filter has two to the power of this many bits.
-const FILTER_BITS: u32 = 20;
+/// The filter grows with the secrets, so that a few of them take little of the processor's cache.
+const BITS_PER_TAIL: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Index {
@@ -35,7 +35,7 @@ impl Index {
         if self.by_tail.len() >= self.prune_at {
             self.prune(now);
         }
-        let (word, bit) = slot(tail);
+        let (word, bit) = slot(tail, self.filter.len());
         self.filter[word] |= bit;
         let alike = self.by_tail.entry(*tail).or_default();
         match alike.iter_mut().find(|known| *known.bytes == *bytes) {
@@ -52,20 +52,24 @@ impl Index {
             alike.retain(|secret| secret.until.is_none_or(|until| until > now));
             !alike.is_empty()
         });
-        self.filter = vec![0; 1 << (FILTER_BITS - 6)];
-        for (word, bit) in self.by_tail.keys().map(slot) {
+        self.prune_at = (self.by_tail.len() * 2).max(32);
+        self.filter = vec![0; self.prune_at * BITS_PER_TAIL / 64];
+        for tail in self.by_tail.keys() {
+            let (word, bit) = slot(tail, self.filter.len());
             self.filter[word] |= bit;
         }
-        self.prune_at = (self.by_tail.len() * 2).max(64);
     }
 
     pub(super) fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found: Vec<Range<usize>> = Vec::new();
-        for (end, window) in (SHORTEST..).zip(text.array_windows()) {
-            let (word, bit) = slot(window);
-            if self.filter.get(word).is_none_or(|word| word & bit == 0) {
-                continue;
-            }
+        let filter = &self.filter[..];
+        let may_be_tail = |window| {
+            let (word, bit) = slot(window, filter.len());
+            filter.get(word).is_some_and(|word| word & bit != 0)
+        };
+        let mut windows = text.array_windows();
+        while let Some(window) = windows.find(|window| may_be_tail(*window)) {
+            let end = text.len() - windows.len();
             let alike = self.by_tail.get(window).into_iter().flatten();
             let matches = alike.filter(|secret| text[..end].ends_with(&secret.bytes));
             if let Some(mut start) = matches.map(|secret| end - secret.bytes.len()).min() {
@@ -79,7 +83,9 @@ impl Index {
     }
 }
 
-fn slot(tail: &[u8; SHORTEST]) -> (usize, u64) {
-    let hash = u64::from_le_bytes(*tail).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - FILTER_BITS);
-    ((hash >> 6) as usize, 1 << (hash & 63))
+/// A word of a filter that has so many, and a bit in it.
+fn slot(tail: &[u8; SHORTEST], words: usize) -> (usize, u64) {
+    let hash = u64::from_le_bytes(*tail).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let place = ((hash >> 32) * words as u64) >> 26;
+    ((place >> 6) as usize, 1 << (place & 63))
 }
