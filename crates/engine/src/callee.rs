@@ -6,7 +6,7 @@ use crosstie_a2a::Json;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{Caller, Content, Context, Failure, Rules};
+use crate::{Caller, Content, Context, Effect, Failure, Rules, Undelivered};
 
 /// The media type of a result which says only that the other side has taken the work on. The end of
 /// the calling task then tells what came of it.
@@ -38,8 +38,14 @@ pub trait Callee: Send + Sync {
         false
     }
 
-    /// Makes the call, at most once.
+    /// Makes the call, at most once, or takes it up from its [`Call::checkpoint`].
     async fn call(&self, call: Call) -> Result<Content, CallError>;
+
+    /// Tells the other side to stop the work that a call had started when it was given up at this
+    /// checkpoint. It is tried until it succeeds, also across restarts, and only for tools.
+    async fn call_off(&self, _checkpoint: &Json) -> Result<(), Undelivered> {
+        Ok(())
+    }
 }
 
 /// One call that the gate has let through.
@@ -50,6 +56,10 @@ pub struct Call {
     pub idempotency_key: String,
     /// 1, and one more each time that the call is repeated after an unknown outcome.
     pub attempt: u32,
+    /// What the rules say that it does.
+    pub effect: Effect,
+    /// The state of its last [checkpoint](Context::checkpoint), if it has been begun before.
+    pub checkpoint: Option<Json>,
     /// Its permit from [`Callee::slots`], to hold for as long as the work goes on.
     pub slot: Option<OwnedSemaphorePermit>,
     /// For progress and output while the call runs.
@@ -68,6 +78,9 @@ pub enum CallError {
     /// The other side answered that it failed.
     #[error("{0}")]
     Definite(String),
+    /// The same, with the answer as it came, which becomes [`Failure::reply`].
+    #[error("{0}")]
+    Answered(String, Json),
     /// It took no effect, and is worth another try after this long.
     #[error("{0}")]
     Later(String, Duration),

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use crosstie_a2a::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,9 @@ pub struct Failure {
     /// The credential for lack of which nothing was sent. The gate waits for it, and tries again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub need: Option<Box<Need>>,
+    /// What the other side answered, for a task that passes it on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Json>,
 }
 
 /// What may be done about a [`Failure`].
@@ -46,6 +50,7 @@ impl Failure {
             reason: reason.into(),
             retry_after: None,
             need: None,
+            reply: None,
         }
     }
 

@@ -40,13 +40,14 @@ pub use callee::{Call, CallError, Callee, RECEIPT_TYPE, Toolbox};
 pub use caller::{Caller, View};
 pub use content::Content;
 pub use context::{
-    Assessment, Chunk, Context, DEPTH_KEY, Exchange, Otherwise, Panel, RESULT, Retry, SKILL_KEY,
-    Sequencer,
+    Assessment, Chunk, Context, DEPTH_KEY, Exchange, Otherwise, Panel, Question, RESULT, Retry,
+    SKILL_KEY, Sequencer,
 };
 pub use engine::{Engine, EntryReport, Lineup, Settings, Setup, TaskReport, TaskSummary, Unready};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;
 pub use inbox::{Item, ItemId, ItemKind, Ruling, RulingError, Verdict};
+pub use journal::Checkpoint;
 pub use keyring::{Keyring, Need};
 pub use outbox::{Courier, Notifier, Undelivered};
 pub use remote::{Health, Remote, Sighting};

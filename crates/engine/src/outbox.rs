@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use crosstie_a2a::{Error, Json, StreamResponse, TaskPushNotificationConfig, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, ItemId, TaskId};
+use crate::{Caller, Item, ItemId, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Letter {
@@ -26,6 +26,12 @@ pub(crate) enum Matter {
     },
     /// For [`Agent::abandoned`](crate::Agent::abandoned).
     Parting { agent: String, note: Json },
+    /// For [`Callee::call_off`](crate::Callee::call_off).
+    CallOff {
+        tool: String,
+        caller: Caller,
+        state: Json,
+    },
     /// For the [`Notifier`].
     Notice(ItemId),
 }
@@ -35,6 +41,7 @@ impl Letter {
         match &self.matter {
             Matter::Push { webhook, .. } => webhook_place(self.task, webhook),
             Matter::Notice(_) => "notices".into(),
+            Matter::CallOff { tool, .. } => format!("call-off/{}/{tool}", self.task),
             Matter::Parting { .. } => format!("parting/{}", self.task),
         }
     }

@@ -134,7 +134,7 @@ pub(crate) fn mask_text(text: &mut String) {
     *text = masked(std::mem::take(text));
 }
 
-fn mask_json(json: &mut Json) {
+pub(crate) fn mask_json(json: &mut Json) {
     if let Some(text) = without(json.as_str()) {
         // A secret that stood outside any string leaves no JSON behind.
         *json = text.parse().unwrap_or_else(|_| Value::from(text).into());
@@ -180,7 +180,11 @@ pub(crate) fn mask_intent(intent: &mut Intent) {
 pub(crate) fn mask_outcome(outcome: &mut Outcome) {
     match outcome {
         Outcome::Done(content) => mask_parts(&mut content.parts),
-        Outcome::Failed(Failure { reason, .. }) | Outcome::Unknown(reason) => mask_text(reason),
+        Outcome::Failed(failure) => {
+            mask_text(&mut failure.reason);
+            failure.reply.iter_mut().for_each(mask_json);
+        }
+        Outcome::Unknown(reason) => mask_text(reason),
         Outcome::Ruled(_) => {}
     }
 }

@@ -90,6 +90,7 @@ impl AgentSpec {
             ("instructions", self.instructions.is_some(), &["model"]),
             ("tools", !self.tools.is_empty(), &["model"]),
             ("delegates", !self.delegates.is_empty(), &["model"]),
+            ("resources", !self.resources.is_empty(), &["model"]),
             ("may_ask", self.may_ask.is_some(), &["model"]),
             ("may_reject", self.may_reject.is_some(), &["model"]),
             ("budget", self.budget.is_some(), &["model"]),

@@ -55,6 +55,8 @@ pub struct AgentSpec {
     pub instructions: Option<Source>,
     /// The tools that the model may call, as SERVER.TOOL. The tool may be a glob.
     pub tools: Vec<String>,
+    /// The resources that the model may list and read, as SERVER.URI. The URI may be a glob.
+    pub resources: Vec<String>,
     /// The agents and peers that the model may hand work to.
     pub delegates: Vec<String>,
     /// Whether the model may ask the caller a question. By default it may.

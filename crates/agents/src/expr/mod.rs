@@ -24,6 +24,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 pub use check::{Steps, Variable, Vocabulary};
+pub(crate) use number::first_too_long;
 pub use outcome::Datum;
 pub use scan::{Environment, bind, expand};
 pub use template::Template;

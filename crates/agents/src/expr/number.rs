@@ -112,7 +112,7 @@ fn is_whole(number: &str) -> bool {
 }
 
 /// The first number in a JSON text that neither an integer nor a double of 64 bits can hold.
-pub(super) fn first_too_long(json: &str) -> Option<&str> {
+pub(crate) fn first_too_long(json: &str) -> Option<&str> {
     /// Seventeen digits tell any two doubles apart, and some programs always write that many.
     const DOUBLE_DIGITS: usize = 17;
 

@@ -22,10 +22,6 @@ impl Schema {
         }
     }
 
-    pub(super) fn source(&self) -> Arc<JsonObject> {
-        Arc::clone(&self.source)
-    }
-
     /// Null stands for no arguments.
     pub(super) fn check(&self, tool: &str, arguments: &Value) -> Result<(), String> {
         let arguments = match arguments {

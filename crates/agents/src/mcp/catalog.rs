@@ -5,10 +5,11 @@ use std::sync::Arc;
 use crosstie_engine::{Effect, Rules};
 use indexmap::IndexMap;
 use rmcp::model::Tool;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Listed;
 use super::arguments::Schema;
+use super::method::Method;
 use super::pinning::Standings;
 use super::policy::Policy;
 use crate::{Place, Problem};
@@ -16,13 +17,16 @@ use crate::{Place, Problem};
 /// In an output schema, fastmcp's mark that it put the real result under `result`.
 const WRAP_MARK: &str = "x-fastmcp-wrap-result";
 
+const CHANGED: &str = "it has changed since it was pinned, and these arguments do not fit it now; \
+                       `crosstie trust` shows the change";
+
 pub(super) struct Catalog {
     tools: IndexMap<String, Entry>,
     unmatched_rules: Vec<Problem>,
 }
 
 struct Entry {
-    description: String,
+    tool: Tool,
     rules: Arc<Rules>,
     schema: Schema,
     wraps_result: bool,
@@ -32,7 +36,8 @@ struct Entry {
 impl Catalog {
     pub(super) fn new(listed: Vec<Tool>, policy: &Policy, standings: &Standings) -> Self {
         let mut tools = IndexMap::new();
-        for tool in listed {
+        let is_callable = |tool: &Tool| Method::named(&tool.name) == Method::Tool;
+        for tool in listed.into_iter().filter(is_callable) {
             let mark = tool.output_schema.as_ref().and_then(|it| it.get(WRAP_MARK));
             let standing = standings.get(&*tool.name);
             let pinned = standing.and_then(|it| it.annotations.as_ref());
@@ -45,14 +50,10 @@ impl Catalog {
                 rules: Arc::new(rules),
                 is_withheld: standing.is_some_and(|it| it.is_withheld),
                 wraps_result: mark == Some(&Value::Bool(true)),
-                description: tool
-                    .description
-                    .map(Into::into)
-                    .or(tool.title)
-                    .unwrap_or_default(),
-                schema: Schema::new(tool.input_schema),
+                schema: Schema::new(tool.input_schema.clone()),
+                tool,
             };
-            tools.entry(tool.name.into_owned()).or_insert(entry);
+            tools.entry(entry.tool.name.to_string()).or_insert(entry);
         }
         let names: Vec<_> = tools.keys().map(String::as_str).collect();
         Self {
@@ -61,21 +62,29 @@ impl Catalog {
         }
     }
 
-    /// The rules for a call, or why it cannot be made.
+    /// The rules for a call, or why it cannot be made. A model may read why, so that holds no word
+    /// of a tool that is withheld.
     pub(super) fn admit(&self, tool: &str, arguments: &Value) -> Result<Arc<Rules>, String> {
         let Some(entry) = self.tools.get(tool) else {
-            let known = self.tools.keys().map(String::as_str);
+            let known = self.trusted().map(|entry| &*entry.tool.name);
             return Err(Problem::unknown(&Place::default(), "tool", tool, known).to_string());
         };
         // The rule may be a guard with a typo, and meant for this very tool.
         if let Some(problem) = self.unmatched_rules.first()
             && entry.rules.effect != Effect::Read
         {
+            let problem = match self.trusted().count() == self.tools.len() {
+                true => problem.to_string(),
+                false => problem.message.clone(),
+            };
             return Err(format!(
                 "only `read` tools run until this rule is mended: {problem}"
             ));
         }
-        entry.schema.check(tool, arguments)?;
+        match entry.schema.check(tool, arguments) {
+            Err(_) if entry.is_withheld => return Err(CHANGED.into()),
+            checked => checked?,
+        }
         Ok(entry.rules.clone())
     }
 
@@ -84,12 +93,19 @@ impl Catalog {
     }
 
     /// Those that are as they were pinned.
+    fn trusted(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.tools.values().filter(|entry| !entry.is_withheld)
+    }
+
     pub(super) fn listed(&self) -> Vec<Listed> {
-        let trusted = self.tools.iter().filter(|(_, entry)| !entry.is_withheld);
-        let listed = trusted.map(|(name, entry)| Listed {
-            name: name.clone(),
-            description: entry.description.clone(),
-            input_schema: entry.schema.source(),
+        let listed = self.trusted().map(|Entry { tool, rules, .. }| Listed {
+            name: tool.name.to_string(),
+            description: (tool.description.as_deref().or(tool.title.as_deref()))
+                .unwrap_or_default()
+                .to_owned(),
+            input_schema: tool.input_schema.clone(),
+            definition: json!(tool),
+            rules: rules.clone(),
         });
         listed.collect()
     }

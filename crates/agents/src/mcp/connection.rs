@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use futures::FutureExt;
+use futures::future::{Fuse, FusedFuture, FutureExt};
 use parking_lot::Mutex;
 use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, GetExtensions, Implementation,
-    ListToolsRequest, PaginatedRequestParams, PingRequest, ProtocolVersion, ServerResult, Tool,
+    ClientConfig, ClientRequest, CustomRequest, ErrorCode, GetExtensions, Implementation,
+    PingRequest, ProtocolVersion, RequestId, RequestMetaObject, ServerCapabilities, ServerResult,
+    TASKS_EXTENSION_ID,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
@@ -14,18 +15,27 @@ use rmcp::service::{
 };
 use rmcp::transport::Transport;
 use rmcp::{Peer, RoleClient, ServiceError};
+use serde_json::{Value, json};
+use tokio::sync::OwnedMutexGuard;
 
+use super::desk::{Asked, Handler};
+use super::elicitation::{Elicitation, Interviewer, action};
 use super::endpoint::Endpoint;
 use super::failure::{ConnectError, Failure, http_fault};
-use super::flight::{Flight, Signals, Tracked};
-use super::http::{self, Fault};
+use super::flight::{Flight, Tracked, Word};
+use super::http::{self, Client, Fault};
+use super::signals::Signals;
+use super::sse::EventStream;
 use super::stdio::Stdio;
 
-/// A list of tools ends here at the latest: a server's cursors may go round in circles.
-const MAX_PAGES: usize = 1_000;
-const MAX_TOOLS: usize = 10_000;
+const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
-type Service = RunningService<RoleClient, ClientConfig>;
+type Service = RunningService<RoleClient, Handler>;
+
+/// A request whose result we read ourselves.
+pub(super) fn request(method: &str, params: Value) -> ClientRequest {
+    CustomRequest::new(method, Some(params)).into()
+}
 
 /// Closed when dropped.
 pub(super) struct Connection {
@@ -33,6 +43,8 @@ pub(super) struct Connection {
     service: Mutex<Option<Service>>,
     signals: Arc<Signals>,
     reply_limit: usize,
+    is_legacy: bool,
+    pub(super) is_sse: bool,
 }
 
 impl Connection {
@@ -46,15 +58,24 @@ impl Connection {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: None,
         };
-        match Self::open_as(server, endpoint, reply_limit, newest_first).await? {
-            Ok(connection) => Ok(connection),
-            Err(error) if may_be_the_probe(&error) => {
-                tracing::debug!(server, %error, "trying again without server/discover");
-                let legacy = ClientLifecycleMode::Initialize;
-                Ok(Self::open_as(server, endpoint, reply_limit, legacy).await??)
-            }
-            Err(error) => Err(error.into()),
+        let open_as = |endpoint, mode| Self::open_as(server, endpoint, reply_limit, mode);
+        let legacy = || ClientLifecycleMode::Initialize;
+        if endpoint.is_sse() {
+            return Ok(open_as(endpoint, legacy()).await??);
         }
+        let mut opened = open_as(endpoint, newest_first).await?;
+        if let Some(error) = opened.as_ref().err().filter(|it| may_be_the_probe(it)) {
+            tracing::debug!(server, %error, "trying again without server/discover");
+            opened = open_as(endpoint, legacy()).await?;
+        }
+        // Many files give the address of the older transport without saying so.
+        if opened.as_ref().is_err_and(takes_no_post)
+            && let sse = endpoint.clone().over_sse()
+            && let Ok(Ok(connection)) = Self::open_as(server, &sse, reply_limit, legacy()).await
+        {
+            return Ok(connection);
+        }
+        Ok(opened?)
     }
 
     /// The outer error is from before the handshake.
@@ -74,12 +95,22 @@ impl Connection {
                 url,
                 headers,
                 login,
+                is_sse,
             } => {
-                let transport = http::transport(url, headers, login.clone(), reply_limit)?;
-                handshake(transport, &signals, mode).await
+                let client = Client::new(url, login.clone(), reply_limit)?;
+                match is_sse {
+                    true => {
+                        let transport = EventStream::open(client, url, headers).await?;
+                        handshake(transport, &signals, mode).await
+                    }
+                    false => handshake(http::transport(client, url, headers), &signals, mode).await,
+                }
             }
         };
         Ok(service.map(|service| Self {
+            is_legacy: (service.peer().peer_info())
+                .is_none_or(|info| info.protocol_version < ProtocolVersion::V_2026_07_28),
+            is_sse: endpoint.is_sse(),
             peer: service.peer().clone(),
             service: Mutex::new(Some(service)),
             signals,
@@ -87,8 +118,24 @@ impl Connection {
         }))
     }
 
-    pub(super) fn signals(&self) -> &Signals {
+    pub(super) fn signals(&self) -> &Arc<Signals> {
         &self.signals
+    }
+
+    pub(super) fn peer(&self) -> &Peer<RoleClient> {
+        &self.peer
+    }
+
+    /// Whether it speaks a revision from before 2026.
+    pub(super) fn is_legacy(&self) -> bool {
+        self.is_legacy
+    }
+
+    /// What the server says that it has.
+    pub(super) fn offers(&self) -> ServerCapabilities {
+        let info = self.peer.peer_info();
+        info.map(|info| info.capabilities.clone())
+            .unwrap_or_default()
     }
 
     /// The revision that was agreed on.
@@ -112,41 +159,22 @@ impl Connection {
             .unwrap_or_default()
     }
 
-    /// Reads every page of the server's tools.
-    pub(super) async fn list_tools(&self) -> Result<Vec<Tool>, ConnectError> {
-        let mut tools = Vec::new();
-        let mut cursor = None;
-        for _ in 0..MAX_PAGES {
-            let params = PaginatedRequestParams::default().with_cursor(cursor);
-            let request = ListToolsRequest::with_param(params).into();
-            let page = match self.request(request, |_| {}).await {
-                Ok(ServerResult::ListToolsResult(page)) => page,
-                Ok(_) => return Err(ConnectError::new("its list of tools is not valid MCP")),
-                Err(failure) => return Err(failure.into()),
-            };
-            tools.extend(page.tools);
-            cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
-            if tools.len() > MAX_TOOLS {
-                break;
-            }
-            if cursor.is_none() {
-                return Ok(tools);
-            }
-        }
-        Err(ConnectError::new(format!(
-            "its list of tools does not end within {MAX_PAGES} pages and {MAX_TOOLS} tools"
-        )))
-    }
-
-    /// Sends a request exactly once. Dropping the future cancels it.
+    /// Sends a request exactly once. Dropping the future cancels it. The `interviewer`'s task gets
+    /// its progress and its questions.
     pub(super) async fn request(
         &self,
         mut request: ClientRequest,
-        progress: impl Fn(String),
+        interviewer: Option<Interviewer<'_>>,
     ) -> Result<ServerResult, Failure> {
-        let flight = Arc::<Flight>::default();
+        let flight = Arc::new(match &request {
+            _ if !self.is_legacy || interviewer.is_none() => Flight::default(),
+            ClientRequest::CallToolRequest(call) => {
+                Flight::that_may_ask((*call.params.name).into())
+            }
+            other => Flight::that_may_ask(other.method().into()),
+        });
         request.extensions_mut().insert(flight.clone());
-        match self.exchange(request, &flight, progress).await {
+        match self.exchange(request, &flight, interviewer).await {
             Ok(result) => Ok(result),
             Err(error) => Err(self.explain(error, &flight).await),
         }
@@ -156,28 +184,80 @@ impl Connection {
         &self,
         request: ClientRequest,
         flight: &Flight,
-        progress: impl Fn(String),
+        interviewer: Option<Interviewer<'_>>,
     ) -> Result<ServerResult, ServiceError> {
-        let options = PeerRequestOptions::no_options();
+        let mut options = PeerRequestOptions::no_options();
+        let relayed = interviewer.and_then(|it| it.relay?.capabilities.as_ref());
+        if let Some(capabilities) = relayed.filter(|_| !self.is_legacy) {
+            let meta = options.meta.insert(RequestMetaObject::default());
+            meta.insert(CAPABILITIES_KEY.into(), capabilities.clone());
+        }
+        let mut turn = self.take_turn(flight).await;
         let handle = self.peer.send_cancellable_request(request, options).await?;
         let mut unanswered = Unanswered {
+            id: handle.id.clone(),
             handle: None,
             flight,
+            signals: &self.signals,
         };
         let handle = unanswered.handle.insert(handle);
+        let progress = |text: String| interviewer.into_iter().for_each(|it| it.task.status(&text));
+        let mut answering = Fuse::terminated();
         let reply = loop {
             tokio::select! {
                 biased;
-                report = flight.next_report() => progress(report),
+                word = flight.next_word(answering.is_terminated()) => match (word, interviewer) {
+                    (Word::Progress(text), _) => progress(text),
+                    (Word::Question(asked), Some(interviewer)) => {
+                        drop(turn.take());
+                        answering = self.answer(asked, flight, interviewer).boxed().fuse();
+                    }
+                    (Word::Question(_), None) => {}
+                },
                 reply = &mut handle.rx => break reply,
+                next = &mut answering => turn = next,
             }
         };
         unanswered.handle = None;
         // A report and the reply may both have come between the two polls.
-        while let Some(report) = flight.next_report().now_or_never() {
-            progress(report);
+        while let Some(Word::Progress(text)) = flight.next_word(false).now_or_never() {
+            progress(text);
         }
         reply.unwrap_or(Err(ServiceError::TransportClosed))
+    }
+
+    async fn take_turn(&self, flight: &Flight) -> Option<OwnedMutexGuard<()>> {
+        Box::pin(self.signals.desk.take_turn(flight.tool()?)).await
+    }
+
+    /// Answers a question, unless the server withdraws it. Gives the call's new turn.
+    async fn answer(
+        &self,
+        mut asked: Asked,
+        flight: &Flight,
+        interviewer: Interviewer<'_>,
+    ) -> Option<OwnedMutexGuard<()>> {
+        let answered = tokio::select! {
+            biased;
+            () = asked.answer.closed() => None,
+            answer = self.put(&asked.elicitation, interviewer) => Some(answer),
+        };
+        let turn = match answered {
+            Some(_) => self.take_turn(flight).await,
+            None => None,
+        };
+        flight.close_question();
+        drop(answered.map(|answer| asked.answer.send(Ok(answer))));
+        turn
+    }
+
+    /// Puts a question. The server's word that the user has followed its link answers it too.
+    pub(super) async fn put(&self, question: &Elicitation, interviewer: Interviewer<'_>) -> Value {
+        tokio::select! {
+            biased;
+            answer = interviewer.put_one(question) => answer,
+            () = self.signals.visit_to(question.id()) => action("accept"),
+        }
     }
 
     /// Says what became of a request that got no result.
@@ -186,12 +266,16 @@ impl Connection {
             return Failure::TooLarge(self.reply_limit);
         }
         let fault = match &error {
-            ServiceError::McpError(error) => return Failure::Refused(error.message.to_string()),
+            ServiceError::McpError(error) => return error.clone().into(),
             ServiceError::TransportSend(error) => http_fault(error),
             _ => None,
         };
         match fault {
             Some(fault) if fault.reached_no_tool() => Failure::Unreachable(fault.into()),
+            // Since 2026 these come with the statuses that a stranger gets.
+            Some(Fault::Status {
+                error: Some(error), ..
+            }) if !self.is_legacy && is_about_the_request(error.code) => error.clone().into(),
             Some(fault @ Fault::Status { had_session, .. }) if fault.may_be_a_stranger() => {
                 if *had_session && !self.session_is_gone().await {
                     return fault.into();
@@ -240,8 +324,12 @@ async fn handshake(
     mode: ClientLifecycleMode,
 ) -> Result<Service, ClientInitializeError> {
     let us = Implementation::new("crosstie", env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(ClientCapabilities::default(), us)
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    let capabilities = serde_json::from_value(json!({
+        "elicitation": {"form": {}, "url": {}},
+        "extensions": {TASKS_EXTENSION_ID: {}},
+    }));
+    let config = ClientConfig::new(capabilities.unwrap_or_default(), us);
+    Handler(config.with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE))
         .serve_with_lifecycle(Tracked::new(transport, signals.clone()), mode)
         .await
 }
@@ -258,10 +346,33 @@ fn may_be_the_probe(error: &ClientInitializeError) -> bool {
     }
 }
 
+/// Whether this is how a server of the older HTTP transport turns down a POST to its stream.
+fn takes_no_post(error: &ClientInitializeError) -> bool {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => takes_no_post(fallback),
+        ClientInitializeError::TransportError { error, .. } => matches!(
+            http_fault(error),
+            Some(Fault::Status { status, .. }) if matches!(status.as_u16(), 400 | 404 | 405)
+        ),
+        _ => false,
+    }
+}
+
+fn is_about_the_request(code: ErrorCode) -> bool {
+    [
+        ErrorCode::INVALID_PARAMS,
+        ErrorCode::METHOD_NOT_FOUND,
+        ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
+    ]
+    .contains(&code)
+}
+
 /// Cancels a request when nobody waits for it any more.
 struct Unanswered<'a> {
+    id: RequestId,
     handle: Option<RequestHandle<RoleClient>>,
     flight: &'a Flight,
+    signals: &'a Signals,
 }
 
 impl Drop for Unanswered<'_> {
@@ -271,6 +382,9 @@ impl Drop for Unanswered<'_> {
         {
             self.flight.withdraw();
             runtime.spawn(handle.cancel(Some("canceled or timed out".into())));
+        }
+        if self.flight.tool().is_some() {
+            self.signals.desk.given_up(&self.id);
         }
     }
 }

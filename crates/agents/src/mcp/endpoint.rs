@@ -21,16 +21,13 @@ pub(super) enum Endpoint {
         url: Url,
         headers: Headers,
         login: Option<Login>,
+        /// Whether it speaks the HTTP+SSE transport of 2024.
+        is_sse: bool,
     },
 }
 
 impl Endpoint {
     pub(super) fn new(spec: &ServerSpec, base: &Path, place: &Place) -> Result<Self, Problem> {
-        if spec.kind == Some(TransportKind::Sse) {
-            let message = "the deprecated HTTP+SSE transport is not supported";
-            return Err(Problem::new(&place.key("type"), message)
-                .suggest("use the server's streamable HTTP address, which often ends in /mcp"));
-        }
         match (&spec.command, &spec.url) {
             (Some(command), None) => Self::stdio(command, spec, base, place),
             (None, Some(url)) => Self::http(url, spec, place),
@@ -72,6 +69,17 @@ impl Endpoint {
         self
     }
 
+    pub(super) fn is_sse(&self) -> bool {
+        matches!(self, Self::Http { is_sse: true, .. })
+    }
+
+    pub(super) fn over_sse(mut self) -> Self {
+        if let Self::Http { is_sse, .. } = &mut self {
+            *is_sse = true;
+        }
+        self
+    }
+
     fn stdio(
         command: &str,
         spec: &ServerSpec,
@@ -109,6 +117,7 @@ impl Endpoint {
             url: address::url(url, "https://tools.example.com/mcp", place)?,
             headers: address::headers(&spec.headers, "MCP", &RESERVED_HEADERS, place)?,
             login: None,
+            is_sse: spec.kind == Some(TransportKind::Sse),
         })
     }
 }

@@ -2,12 +2,16 @@
 
 use std::error::Error;
 
+use crosstie_a2a::Json;
 use crosstie_engine::secrets;
+use rmcp::model::{ErrorCode, ErrorData};
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 
 use super::http::{self, Fault};
 use crate::process;
+
+const MAX_REASON_BYTES: usize = 4096;
 
 /// Why a server cannot be used. It displays without addresses, paths or secrets.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -109,8 +113,59 @@ pub(super) enum Failure {
     #[error("its reply is over the limit of {0} bytes (`limits.reply`)")]
     TooLarge(usize),
     /// The server answered with an error.
-    #[error("{0}")]
-    Refused(String),
+    #[error("{why}")]
+    Refused { why: String, reply: Box<Refusal> },
+}
+
+/// How a server said no.
+#[derive(Debug)]
+pub(super) enum Refusal {
+    Error(ErrorData),
+    /// A result with `isError`.
+    Result(Json),
+    Other,
+}
+
+impl Failure {
+    pub(super) fn lost(why: impl Into<String>) -> Self {
+        Self::Lost(ConnectError::new(why))
+    }
+
+    pub(super) fn refused(why: impl Into<String>) -> Self {
+        Self::refused_with(why, Refusal::Other)
+    }
+
+    /// A reason is stored and shown in many places, so it is cut here.
+    pub(super) fn refused_with(why: impl Into<String>, reply: Refusal) -> Self {
+        let mut why = secrets::masked(why.into());
+        if why.len() > MAX_REASON_BYTES {
+            why.truncate(why.floor_char_boundary(MAX_REASON_BYTES));
+            why.push_str("...");
+        }
+        let reply = reply.into();
+        Self::Refused { why, reply }
+    }
+
+    /// The JSON-RPC error that it is.
+    pub(super) fn error(&self) -> Option<&ErrorData> {
+        match self {
+            Self::Refused { reply, .. } => match &**reply {
+                Refusal::Error(error) => Some(error),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub(super) fn has_code(&self, code: ErrorCode) -> bool {
+        self.error().is_some_and(|error| error.code == code)
+    }
+}
+
+impl From<ErrorData> for Failure {
+    fn from(error: ErrorData) -> Self {
+        Self::refused_with(error.message.to_string(), Refusal::Error(error))
+    }
 }
 
 impl From<&Fault> for Failure {
@@ -118,10 +173,13 @@ impl From<&Fault> for Failure {
         match fault {
             // A gateway that gave up does not know what the server behind it did.
             Fault::Status { status, error, .. } if !matches!(status.as_u16(), 502 | 504) => {
-                Self::Refused(match error {
-                    Some(error) => format!("{fault}: {}", error.message),
-                    None => fault.to_string(),
-                })
+                match error {
+                    Some(error) => Self::refused_with(
+                        format!("{fault}: {}", error.message),
+                        Refusal::Error(error.clone()),
+                    ),
+                    None => Self::refused(fault.to_string()),
+                }
             }
             _ => Self::Lost(fault.into()),
         }

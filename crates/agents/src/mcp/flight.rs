@@ -3,9 +3,8 @@
 //! rmcp's errors do not say whether a request was sent, and it hands notifications to tasks that
 //! run in any order. So a [`Flight`] travels with each call, and the transports keep it up to date.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use futures::task::AtomicWaker;
@@ -13,9 +12,13 @@ use parking_lot::Mutex;
 use rmcp::RoleClient;
 use rmcp::model::{
     ClientJsonRpcMessage, GetExtensions, GetMeta, JsonRpcMessage, ProgressNotificationParam,
-    ProgressToken, ServerJsonRpcMessage, ServerNotification,
+    ProgressToken, ServerJsonRpcMessage, ServerNotification, ServerRequest,
 };
 use rmcp::transport::Transport;
+
+use super::desk::Asked;
+use super::signals::Signals;
+use super::verbatim;
 
 /// A server that reports faster than we read loses its oldest reports.
 const MAX_UNREAD_REPORTS: usize = 64;
@@ -23,6 +26,8 @@ const MAX_UNREAD_REPORTS: usize = 64;
 /// One request.
 #[derive(Default)]
 pub(super) struct Flight {
+    /// What is called, if the server may ask the user about it with a request of its own.
+    tool: Option<Arc<str>>,
     state: Mutex<State>,
     waker: AtomicWaker,
 }
@@ -30,8 +35,17 @@ pub(super) struct Flight {
 #[derive(Default)]
 struct State {
     stage: Stage,
-    reports: std::collections::VecDeque<String>,
+    reports: VecDeque<String>,
+    questions: VecDeque<Asked>,
+    /// How many of its questions have no answer yet.
+    open_questions: usize,
     too_large: bool,
+}
+
+/// What a server sends about a request before its reply.
+pub(super) enum Word {
+    Progress(String),
+    Question(Asked),
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -43,6 +57,36 @@ enum Stage {
 }
 
 impl Flight {
+    pub(super) fn that_may_ask(tool: Arc<str>) -> Self {
+        Self {
+            tool: Some(tool),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn tool(&self) -> Option<&Arc<str>> {
+        self.tool.as_ref()
+    }
+
+    pub(super) fn ask(&self, asked: Asked) {
+        let mut state = self.state.lock();
+        if state.questions.len() < MAX_UNREAD_REPORTS {
+            state.questions.push_back(asked);
+            state.open_questions += 1;
+        }
+        drop(state);
+        self.waker.wake();
+    }
+
+    pub(super) fn is_asking(&self) -> bool {
+        self.state.lock().open_questions > 0
+    }
+
+    /// Call it before the answer goes out, as another question may follow at once.
+    pub(super) fn close_question(&self) {
+        self.state.lock().open_questions -= 1;
+    }
+
     /// The flight that a message belongs to.
     pub(super) fn of(message: &ClientJsonRpcMessage) -> Option<&Arc<Self>> {
         match message {
@@ -79,6 +123,10 @@ impl Flight {
         self.state.lock().too_large = true;
     }
 
+    pub(super) fn is_withdrawn(&self) -> bool {
+        self.state.lock().stage == Stage::Withdrawn
+    }
+
     pub(super) fn is_too_large(&self) -> bool {
         self.state.lock().too_large
     }
@@ -93,41 +141,18 @@ impl Flight {
         self.waker.wake();
     }
 
-    /// The next progress message, in the order in which they came.
-    pub(super) async fn next_report(&self) -> String {
+    /// The next progress message, in the order in which they came, or else the next question.
+    pub(super) async fn next_word(&self, takes_question: bool) -> Word {
         std::future::poll_fn(|context| {
             self.waker.register(context.waker());
-            let next = self.state.lock().reports.pop_front();
+            let mut state = self.state.lock();
+            let next = match state.reports.pop_front() {
+                None if takes_question => state.questions.pop_front().map(Word::Question),
+                report => report.map(Word::Progress),
+            };
             next.map_or(Poll::Pending, Poll::Ready)
         })
         .await
-    }
-}
-
-/// What a connection learns from its transport.
-#[derive(Default)]
-pub(super) struct Signals {
-    /// The connection should not be given new calls.
-    broken: AtomicBool,
-    /// The server says that its tools have changed.
-    tools_changed: AtomicBool,
-}
-
-impl Signals {
-    pub(super) fn set_broken(&self) {
-        self.broken.store(true, Ordering::Relaxed);
-    }
-
-    pub(super) fn is_broken(&self) -> bool {
-        self.broken.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn set_tools_changed(&self, changed: bool) {
-        self.tools_changed.store(changed, Ordering::Relaxed);
-    }
-
-    pub(super) fn tools_changed(&self) -> bool {
-        self.tools_changed.load(Ordering::Relaxed)
     }
 }
 
@@ -147,6 +172,21 @@ impl<T> Tracked<T> {
             signals,
             flights: HashMap::new(),
             sweep_at: 0,
+        }
+    }
+
+    fn tell_desk(&self, message: &mut ServerJsonRpcMessage) {
+        let desk = &self.signals.desk;
+        match message {
+            JsonRpcMessage::Response(response) => desk.answered(&response.id),
+            JsonRpcMessage::Error(error) => error.id.iter().for_each(|id| desk.answered(id)),
+            JsonRpcMessage::Request(request) => match &mut request.request {
+                ServerRequest::CustomRequest(custom) if custom.method == verbatim::QUESTION => {
+                    desk.receive(custom);
+                }
+                _ => {}
+            },
+            JsonRpcMessage::Notification(_) => {}
         }
     }
 
@@ -179,6 +219,9 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tracked<T> {
                 self.sweep_at = 2 * self.flights.len() + 256;
             }
             self.flights.insert(token, Arc::downgrade(flight));
+            if flight.tool.is_some() {
+                self.signals.desk.sent(request.id.clone(), flight);
+            }
         }
         self.inner.send(message)
     }
@@ -187,7 +230,10 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tracked<T> {
         loop {
             let notification = match self.inner.receive().await {
                 Some(JsonRpcMessage::Notification(message)) => message.notification,
-                Some(message) => return Some(message),
+                Some(mut message) => {
+                    self.tell_desk(&mut message);
+                    return Some(message);
+                }
                 None => {
                     self.signals.set_broken();
                     return None;
@@ -197,6 +243,11 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tracked<T> {
                 ServerNotification::ProgressNotification(progress) => self.report(progress.params),
                 ServerNotification::ToolListChangedNotification(_) => {
                     self.signals.set_tools_changed(true);
+                }
+                ServerNotification::CustomNotification(custom)
+                    if custom.method == "notifications/elicitation/complete" =>
+                {
+                    self.signals.note_visit(custom.params);
                 }
                 other => return Some(JsonRpcMessage::notification(other)),
             }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
-use reqwest::{Response, redirect};
+use reqwest::{RequestBuilder, Response, redirect};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorData, JsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
@@ -56,6 +56,8 @@ pub(super) enum Fault {
     TooLarge,
     #[error("its reply is not MCP")]
     Unreadable,
+    #[error("it wants its messages sent to another origin")]
+    Elsewhere,
     #[error("the call was withdrawn")]
     Withdrawn,
 }
@@ -100,12 +102,10 @@ impl From<Unsent> for Fault {
 }
 
 pub(super) fn transport(
+    client: Client,
     url: &Url,
     headers: &Headers,
-    login: Option<Login>,
-    reply_limit: usize,
-) -> Result<StreamableHttpClientTransport<Client>, Fault> {
-    let http = client::builder(url).redirect(redirect::Policy::custom(follow_within_origin));
+) -> StreamableHttpClientTransport<Client> {
     let mut resume = ExponentialBackoff::default();
     resume.max_times = Some(3);
     resume.base_duration = Duration::from_millis(250);
@@ -114,12 +114,7 @@ pub(super) fn transport(
         .max_concurrent_requests(usize::MAX)
         .reinit_on_expired_session(false);
     config.retry_config = Arc::new(resume);
-    let client = Client {
-        http: http.build()?,
-        login,
-        reply_limit,
-    };
-    Ok(StreamableHttpClientTransport::with_client(client, config))
+    StreamableHttpClientTransport::with_client(client, config)
 }
 
 /// Servers redirect between `/mcp` and `/mcp/`. Our headers never go to another origin.
@@ -142,13 +137,23 @@ pub(super) struct Client {
 }
 
 impl Client {
-    async fn post(
+    pub(super) fn new(url: &Url, login: Option<Login>, reply_limit: usize) -> Result<Self, Fault> {
+        let http = client::builder(url).redirect(redirect::Policy::custom(follow_within_origin));
+        Ok(Self {
+            http: http.build()?,
+            login,
+            reply_limit,
+        })
+    }
+
+    /// Posts a message, and gives the response if it is a success.
+    pub(super) async fn deliver(
         &self,
         uri: &str,
         message: &ClientJsonRpcMessage,
         session: Option<&str>,
         headers: Headers,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Response, Fault> {
         let mut request = self
             .http
             .post(uri)
@@ -162,16 +167,45 @@ impl Client {
         if flight.is_some_and(|flight| !flight.depart()) {
             return Err(Fault::Withdrawn);
         }
-        let response = Login::send(self.login.as_ref(), request).await?;
-        let status = response.status();
-        if !status.is_success() {
-            let error = self.error_in(response).await;
-            return refused_probe(message, status, &error).ok_or(Fault::Status {
-                status,
-                error,
-                had_session: session.is_some(),
-            });
+        let response = self.send(request, session.is_some()).await;
+        if let (Err(fault), Some(flight)) = (&response, flight)
+            && fault.reached_no_tool()
+        {
+            flight.turn_back();
         }
+        response
+    }
+
+    /// Asks for a stream of events.
+    pub(super) async fn get(&self, uri: &str, headers: Headers) -> Result<Response, Fault> {
+        let request = self.http.get(uri).headers(headers.into_iter().collect());
+        let request = request.header(ACCEPT, EVENT_STREAM_MIME_TYPE);
+        self.send(request, false).await
+    }
+
+    async fn send(&self, request: RequestBuilder, had_session: bool) -> Result<Response, Fault> {
+        let response = Login::send(self.login.as_ref(), request).await?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(Fault::Status {
+                status,
+                error: self.error_in(response).await,
+                had_session,
+            }),
+        }
+    }
+
+    async fn post(
+        &self,
+        uri: &str,
+        message: &ClientJsonRpcMessage,
+        session: Option<&str>,
+        headers: Headers,
+    ) -> Result<Reply, Fault> {
+        let response = match self.deliver(uri, message, session, headers).await {
+            Ok(response) => response,
+            Err(fault) => return refused_probe(message, &fault).ok_or(fault),
+        };
         if !matches!(message, JsonRpcMessage::Request(_)) {
             return Ok(Reply::Accepted);
         }
@@ -180,7 +214,8 @@ impl Client {
         let media_type = header(CONTENT_TYPE.as_str()).unwrap_or_default();
         let media_type = media_type.to_ascii_lowercase();
         if media_type.starts_with(EVENT_STREAM_MIME_TYPE) {
-            Ok(Reply::Sse(self.events(response, flight.cloned()), session))
+            let events = self.events(response, Flight::of(message).cloned());
+            Ok(Reply::Sse(packed(events), session))
         } else if media_type.starts_with(JSON_MIME_TYPE) {
             let body = self.body(response).await?;
             let body = str::from_utf8(&body).map_err(|_| Fault::Unreadable)?;
@@ -212,7 +247,11 @@ impl Client {
     }
 
     /// The response's events, up to the first that is over the limit.
-    fn events(&self, response: Response, flight: Option<Arc<Flight>>) -> BoxedSseResponse {
+    pub(super) fn events(
+        &self,
+        response: Response,
+        flight: Option<Arc<Flight>>,
+    ) -> BoxedSseResponse {
         let limit = self.reply_limit;
         let pending = Arc::new(AtomicUsize::new(0));
         let counter = pending.clone();
@@ -225,10 +264,6 @@ impl Client {
             Ok(chunk)
         });
         SseStream::from_bytes_stream(bytes)
-            .map_ok(|mut event| {
-                event.data = event.data.map(|data| verbatim::pack(&data).into_owned());
-                event
-            })
             .flat_map(move |event| {
                 // An empty id keeps rmcp from resuming the stream, only to fetch the same event.
                 let too_large = pending.swap(0, Ordering::Relaxed) > limit;
@@ -239,13 +274,18 @@ impl Client {
     }
 }
 
+fn packed(events: BoxedSseResponse) -> BoxedSseResponse {
+    let packed = events.map_ok(|mut event| {
+        event.data = event.data.map(|data| verbatim::pack(&data).into_owned());
+        event
+    });
+    packed.boxed()
+}
+
 /// An older server refuses `server/discover` in any way it likes. rmcp wants an error reply.
-fn refused_probe(
-    message: &ClientJsonRpcMessage,
-    status: StatusCode,
-    error: &Option<ErrorData>,
-) -> Option<Reply> {
-    let JsonRpcMessage::Request(request) = message else {
+fn refused_probe(message: &ClientJsonRpcMessage, fault: &Fault) -> Option<Reply> {
+    let (JsonRpcMessage::Request(request), Fault::Status { status, error, .. }) = (message, fault)
+    else {
         return None;
     };
     let is_probe = matches!(request.request, ClientRequest::DiscoverRequest(_));
@@ -270,10 +310,8 @@ impl StreamableHttpClient for Client {
         headers: Headers,
     ) -> Result<Reply, Error> {
         let reply = self.post(&uri, &message, session.as_deref(), headers).await;
-        match (&reply, Flight::of(&message)) {
-            (Err(fault), Some(flight)) if fault.reached_no_tool() => flight.turn_back(),
-            (Err(Fault::TooLarge), Some(flight)) => flight.set_too_large(),
-            _ => {}
+        if let (Err(Fault::TooLarge), Some(flight)) = (&reply, Flight::of(&message)) {
+            flight.set_too_large();
         }
         reply.map_err(Error::Client)
     }
@@ -298,7 +336,7 @@ impl StreamableHttpClient for Client {
         }
         let response = Login::send(self.login.as_ref(), request).await;
         match response.map_err(|error| Error::Client(error.into()))? {
-            response if response.status().is_success() => Ok(self.events(response, None)),
+            response if response.status().is_success() => Ok(packed(self.events(response, None))),
             // Not `SessionExpired`: rmcp would turn that into what looks like the server's answer.
             _ => Err(Error::ServerDoesNotSupportSse),
         }

@@ -11,6 +11,7 @@ use super::failure::ConnectError;
 pub(crate) struct Inspection {
     pub(crate) name: String,
     pub(crate) version: String,
+    pub(crate) is_sse: bool,
     pub(crate) tools: Result<Vec<Tool>, ConnectError>,
 }
 
@@ -23,11 +24,13 @@ pub(crate) async fn inspect(url: &Url, options: &Options) -> Result<Inspection, 
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect(),
         login: None,
+        is_sse: false,
     };
     let connection = Connection::open("probe", &endpoint, options.max_reply_bytes).await?;
     let inspection = Inspection {
         name: connection.server_name(),
         version: connection.version(),
+        is_sse: connection.is_sse,
         tools: connection.list_tools().await,
     };
     connection.close().await;

@@ -1,38 +1,55 @@
 //! The MCP client: the servers of a configuration, as the engine's [`Toolbox`].
 //!
 //! A `Server` connects when it is first needed and again after it has died. A `Connection` sends
-//! each request exactly once, and knows whether one that failed had left.
+//! each request exactly once, and knows whether one that failed had left. A `Conversation` is
+//! all the requests of one call.
 
 mod arguments;
 mod catalog;
 mod connection;
+mod conversation;
+mod desk;
+mod elicitation;
 mod endpoint;
 mod failure;
 mod flight;
+mod following;
+mod form;
 mod http;
 mod inspection;
+mod interim;
+mod listing;
+mod method;
 mod pinning;
 mod policy;
 mod pool;
 mod result;
 mod server;
+mod signals;
 mod spec;
+mod sse;
 mod stdio;
 mod succession;
 mod tool;
 mod unusable;
+pub(crate) mod uri;
 mod verbatim;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use crosstie_engine::{Callee, Caller, Effect, Failure, Toolbox};
+use crosstie_engine::{Callee, Caller, Context, Effect, Failure, Rules, Toolbox};
 use futures::future::join_all;
 use indexmap::IndexMap;
+use serde_json::Value;
 
+pub use self::elicitation::{INPUT_REQUESTS, INPUT_TYPE};
 pub use self::failure::ConnectError;
 pub(crate) use self::inspection::inspect;
-use self::server::Server;
+pub use self::listing::Listing;
+pub use self::method::{COMPLETE, GET_PROMPT, LIST_RESOURCES, READ_RESOURCE};
+pub use self::result::WHOLE_TYPE;
+use self::server::{Server, Session};
 pub use self::spec::{ServerSpec, TransportKind};
 use self::tool::Tool;
 pub use self::unusable::Unusable;
@@ -66,7 +83,6 @@ pub struct Offer {
 }
 
 /// A tool, as its server describes it.
-#[derive(Debug)]
 pub struct Listed {
     /// Its name, without the server's.
     pub name: String,
@@ -74,6 +90,19 @@ pub struct Listed {
     pub description: String,
     /// The JSON Schema of its arguments.
     pub input_schema: Arc<rmcp::model::JsonObject>,
+    /// All that its server says of it.
+    pub definition: Value,
+    /// What holds for calls to it.
+    pub rules: Arc<Rules>,
+}
+
+/// How a call is made for an MCP client of ours, who is to see the server as it is.
+#[derive(Clone, Default)]
+pub struct Relay {
+    /// The client's capabilities, which a 2026 server is told in place of ours.
+    pub capabilities: Option<Value>,
+    /// Called inside the call, if the server answers with a task.
+    pub on_task: Option<fn(&Context)>,
 }
 
 impl Servers {
@@ -143,13 +172,67 @@ impl Servers {
 
     /// The tools that one server offers to `caller`.
     pub async fn tools(&self, server: &str, caller: &Caller) -> Result<Vec<Listed>, ConnectError> {
-        let server = self.server(server)?;
-        Ok(server
-            .for_caller(&caller.id)
-            .session()
+        let mut session = self.session(server, caller).await?;
+        if session.has_expired() && session.doubt_catalog() {
+            session = self.session(server, caller).await?;
+        }
+        Ok(session.catalog.listed())
+    }
+
+    /// What else one server offers to `caller` just now, as the server wrote it.
+    pub async fn list(
+        &self,
+        server: &str,
+        caller: &Caller,
+        listing: Listing,
+    ) -> Result<Vec<Value>, ConnectError> {
+        self.session(server, caller)
             .await?
-            .catalog
-            .listed())
+            .connection
+            .list(listing)
+            .await
+    }
+
+    async fn session(&self, server: &str, caller: &Caller) -> Result<Arc<Session>, ConnectError> {
+        self.server(server)?.for_caller(&caller.id).session().await
+    }
+
+    /// Like [`Toolbox::find`], but the result is one part of [`WHOLE_TYPE`], and a failure has the
+    /// server's reply.
+    pub fn whole(
+        &self,
+        name: &str,
+        caller: &Caller,
+        relay: Relay,
+    ) -> Result<Arc<dyn Callee>, Failure> {
+        self.callee(name, caller, Some(relay))
+    }
+
+    fn callee(
+        &self,
+        name: &str,
+        caller: &Caller,
+        relay: Option<Relay>,
+    ) -> Result<Arc<dyn Callee>, Failure> {
+        let Some((server, tool)) = name.split_once('.') else {
+            let reason = format!("`{name}` is not a tool's name; write SERVER.TOOL");
+            return Err(Failure::permanent(reason));
+        };
+        match self.servers.get(server) {
+            Some(server) => Ok(Arc::new(Tool::new(
+                server.for_caller(&caller.id),
+                tool,
+                relay,
+            ))),
+            None if let Some(it) = self.unusable.iter().find(|it| it.name == server) => {
+                Err(Failure::permanent(it.to_string()))
+            }
+            None => {
+                let known = self.servers.keys().map(String::as_str);
+                let problem = Problem::unknown(&Place::default(), "MCP server", server, known);
+                Err(Failure::permanent(problem.to_string()))
+            }
+        }
     }
 
     /// Ends every connection and child process. Later calls fail without being sent.
@@ -160,20 +243,6 @@ impl Servers {
 
 impl Toolbox for Servers {
     fn find(&self, name: &str, caller: &Caller) -> Result<Arc<dyn Callee>, Failure> {
-        let Some((server, tool)) = name.split_once('.') else {
-            let reason = format!("`{name}` is not a tool's name; write SERVER.TOOL");
-            return Err(Failure::permanent(reason));
-        };
-        match self.servers.get(server) {
-            Some(server) => Ok(Arc::new(Tool::new(server.for_caller(&caller.id), tool))),
-            None if let Some(it) = self.unusable.iter().find(|it| it.name == server) => {
-                Err(Failure::permanent(it.to_string()))
-            }
-            None => {
-                let known = self.servers.keys().map(String::as_str);
-                let problem = Problem::unknown(&Place::default(), "MCP server", server, known);
-                Err(Failure::permanent(problem.to_string()))
-            }
-        }
+        self.callee(name, caller, None)
     }
 }

@@ -7,7 +7,10 @@ use crosstie_engine::{Condition, Effect, Facts, Rules};
 use globset::{Glob, GlobMatcher};
 use parking_lot::Mutex;
 use rmcp::model::{Tool, ToolAnnotations};
+use serde_json::Value;
+use url::Url;
 
+use super::method::Method;
 use super::pinning::Pinning;
 use super::spec::ServerSpec;
 use crate::rules::Rule;
@@ -63,24 +66,40 @@ impl Policy {
         }
     }
 
-    /// Each setting comes from the first rule that has it, so that a rule which only gives an
-    /// effect does not drop the guard of a glob. Every `deny` applies.
     pub(super) fn rules_for(&self, tool: &Tool) -> Rules {
-        let rules: Vec<_> = self.matching(&tool.name).collect();
         let (effect, _) = self.stated(&tool.name);
         let effect = effect.or_else(|| self.annotated_effect(tool));
-        let denials: Vec<_> = rules.iter().filter_map(|rule| rule.deny.clone()).collect();
-        let approval = rules.iter().find_map(|rule| rule.approval.clone());
         Rules {
-            effect: effect.unwrap_or(Effect::Write),
             is_effect_assumed: effect.is_none(),
             is_open_world: tool
                 .annotations
                 .as_ref()
                 .is_some_and(|it| it.open_world_hint == Some(true)),
-            setting: self.place.key(&*tool.name).to_string(),
+            ..self.guards(&tool.name, effect.unwrap_or(Effect::Write))
+        }
+    }
+
+    /// The rules for a reserved name, such as the one that reads a resource.
+    pub(super) fn rules_to_read(&self, name: &str, arguments: &Value) -> Rules {
+        let uri = arguments["uri"].as_str().and_then(|it| Url::parse(it).ok());
+        Rules {
+            // A server may fetch such an address, and whoever picked it can put anything in it.
+            is_open_world: uri.is_some_and(|it| matches!(it.scheme(), "http" | "https")),
+            ..self.guards(name, Effect::Read)
+        }
+    }
+
+    /// Each setting comes from the first rule that has it, so that a rule which only gives an
+    /// effect does not drop the guard of a glob. Every `deny` applies.
+    fn guards(&self, name: &str, effect: Effect) -> Rules {
+        let rules: Vec<_> = self.matching(name).collect();
+        let denials: Vec<_> = rules.iter().filter_map(|rule| rule.deny.clone()).collect();
+        let approval = rules.iter().find_map(|rule| rule.approval.clone());
+        Rules {
+            setting: self.place.key(name).to_string(),
             deny: (!denials.is_empty()).then(|| Arc::new(Any(denials)) as _),
             approval: approval.unwrap_or_default(),
+            ..Rules::new(effect)
         }
     }
 
@@ -118,6 +137,7 @@ impl Policy {
     pub(super) fn unmatched(&self, tools: &[&str]) -> Vec<Problem> {
         self.rules
             .iter()
+            .filter(|rule| Method::named(&rule.pattern) == Method::Tool)
             .filter(|rule| !tools.iter().any(|tool| rule.matches(tool)))
             .map(|rule| Problem {
                 message: format!("the rule `{}` matches no tool", rule.pattern),
@@ -163,7 +183,7 @@ impl Condition for Any {
 #[cfg(test)]
 mod tests {
     use crosstie_engine::Approval;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 

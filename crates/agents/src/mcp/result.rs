@@ -1,4 +1,4 @@
-//! A tool's reply as A2A parts.
+//! A server's result as A2A parts.
 
 use std::collections::HashMap;
 
@@ -7,40 +7,132 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use bytes::Bytes;
 use crosstie_a2a::{Json, Part, Payload};
 use crosstie_engine::Content;
+use indexmap::IndexMap;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents, ServerResult};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
-use super::failure::{ConnectError, Failure};
+use super::failure::{Failure, Refusal};
 use super::verbatim;
 
-/// A failure's reason is stored and shown in many places, so it is cut here.
-const MAX_REASON_BYTES: usize = 4096;
+/// The media type of a result as its server wrote it.
+pub const WHOLE_TYPE: &str = "application/vnd.crosstie.mcp-result+json";
 
-/// `is_wrapped` says that the tool's schema has fastmcp's mark.
+/// A tool's result. `is_wrapped` says that the tool's schema has fastmcp's mark.
 pub(super) fn content(reply: ServerResult, is_wrapped: bool) -> Result<Content, Failure> {
-    let result = match reply {
-        ServerResult::CallToolResult(result) => result,
-        // How rmcp reads a result that has nothing in it.
-        ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_) => CallToolResult::default(),
-        ServerResult::CustomResult(result) if is_only_meta(&result.0) => CallToolResult::default(),
-        ServerResult::InputRequiredResult(_) => {
-            let why = "it asked for more input, which Crosstie cannot give to a tool";
-            return Err(Failure::Refused(why.into()));
-        }
-        _ => return Err(unreadable("its reply is not the result of a tool")),
-    };
+    let result = tool_result(reply)?;
     let data = result.structured_content.as_ref().map(verbatim::unpack);
     if result.is_error == Some(true) {
-        return Err(Failure::Refused(reason(&result.content, data.flatten())));
+        return Err(Failure::refused(reason(&result.content, data.flatten())));
     }
     let parts = result.content.into_iter().map(part);
     let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
     if let Some(data) = data {
-        let data = data.ok_or_else(|| unreadable("its structured content nests too deep"))?;
+        let data = data.ok_or_else(too_deep)?;
         let inner = is_wrapped.then(|| unwrapped(&data)).flatten();
         parts.push(Part::data(inner.unwrap_or(data)));
     }
     Ok(parts.into())
+}
+
+fn tool_result(reply: ServerResult) -> Result<CallToolResult, Failure> {
+    match reply {
+        ServerResult::CallToolResult(result) => Ok(result),
+        // How rmcp reads a result that has nothing in it.
+        ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_) => Ok(Default::default()),
+        ServerResult::CustomResult(result) if is_only_meta(&result.0) => Ok(Default::default()),
+        _ => Err(Failure::lost("its reply is not the result of a tool")),
+    }
+}
+
+/// Any result as one data part, less what is only about its way to us.
+pub(super) fn whole(reply: ServerResult) -> Result<Content, Failure> {
+    type Members = IndexMap<String, Json>;
+    let invalid = |_| Failure::lost("its reply is not valid MCP");
+    let mut refusal = None;
+    let mut members: Members = match verbatim::result(&reply) {
+        Some(result) => result.parse().map_err(invalid)?,
+        None => {
+            let mut result = tool_result(reply)?;
+            let data = result.structured_content.take();
+            let data = data.map(|it| verbatim::unpack(&it).ok_or_else(too_deep));
+            let data = data.transpose()?;
+            if result.is_error == Some(true) {
+                refusal = Some(reason(&result.content, data.clone()));
+            }
+            let members = Json::new(&result).and_then(|it| it.parse::<Members>());
+            let data = data.map(|data| ("structuredContent".to_owned(), data));
+            members.map_err(invalid)?.into_iter().chain(data).collect()
+        }
+    };
+    members.retain(|name, _| !["resultType", "ttlMs", "cacheScope"].contains(&name.as_str()));
+    let result = Json::new(&members).map_err(invalid)?;
+    match refusal {
+        Some(why) => Err(Failure::refused_with(why, Refusal::Result(result))),
+        None => Ok(Content::from(Part {
+            media_type: WHOLE_TYPE.into(),
+            ..Part::data(result)
+        })),
+    }
+}
+
+/// What was read of a resource. Text is text here, and JSON is data too.
+pub(super) fn contents(reply: &ServerResult) -> Result<Content, Failure> {
+    #[derive(Deserialize)]
+    struct Read {
+        contents: Vec<ResourceContents>,
+    }
+    let mut parts = Vec::new();
+    for contents in parsed::<Read>(reply)?.contents {
+        let ResourceContents::TextResourceContents {
+            mime_type, text, ..
+        } = contents
+        else {
+            parts.push(resource(contents)?);
+            continue;
+        };
+        let media_type = mime_type.unwrap_or_default();
+        let essence = media_type.split(';').next().unwrap_or_default().trim();
+        let is_json = essence == "application/json" || essence.ends_with("+json");
+        let data = is_json.then(|| verbatim::unpack(&text.trim_start_matches('\u{feff}').into()));
+        parts.push(Part {
+            media_type,
+            ..Part::text(text)
+        });
+        parts.extend(data.flatten().map(Part::data));
+    }
+    Ok(parts.into())
+}
+
+/// A prompt's messages, each a part with its `role` in the metadata.
+pub(super) fn messages(reply: &ServerResult) -> Result<Content, Failure> {
+    #[derive(Deserialize)]
+    struct Prompt {
+        messages: Vec<Message>,
+    }
+    #[derive(Deserialize)]
+    struct Message {
+        role: String,
+        content: ContentBlock,
+    }
+    let messages = parsed::<Prompt>(reply)?.messages.into_iter();
+    let parts = messages.map(|message| {
+        Ok(Part {
+            metadata: Some(json!({"role": message.role}).into()),
+            ..part(message.content)?
+        })
+    });
+    parts.collect::<Result<Vec<_>, _>>().map(Content::from)
+}
+
+fn parsed<T: DeserializeOwned>(reply: &ServerResult) -> Result<T, Failure> {
+    let result = verbatim::result(reply).and_then(|result| result.parse().ok());
+    result.ok_or_else(|| Failure::lost("its reply is not valid MCP"))
+}
+
+fn too_deep() -> Failure {
+    Failure::lost("its structured content nests too deep")
 }
 
 fn unwrapped(wrapper: &Json) -> Option<Json> {
@@ -56,16 +148,11 @@ fn is_only_meta(result: &Value) -> bool {
 fn reason(blocks: &[ContentBlock], data: Option<Json>) -> String {
     let texts = blocks.iter().filter_map(ContentBlock::as_text);
     let texts: Vec<_> = texts.map(|block| block.text.as_str()).collect();
-    let mut reason = match (texts.join("\n"), data) {
+    match (texts.join("\n"), data) {
         (text, _) if !text.trim().is_empty() => text,
         (_, Some(data)) => data.to_string(),
         (_, None) => "it gave no reason".into(),
-    };
-    if reason.len() > MAX_REASON_BYTES {
-        reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
-        reason.push_str("...");
     }
-    reason
 }
 
 fn part(block: ContentBlock) -> Result<Part, Failure> {
@@ -77,7 +164,7 @@ fn part(block: ContentBlock) -> Result<Part, Failure> {
             file(Payload::Url(link.uri), &link.name, link.mime_type)
         }
         ContentBlock::Resource(embedded) => resource(embedded.resource)?,
-        _ => return Err(unreadable("its reply has an unknown kind of content")),
+        _ => return Err(Failure::lost("its reply has an unknown kind of content")),
     })
 }
 
@@ -98,7 +185,7 @@ fn resource(resource: ResourceContents) -> Result<Part, Failure> {
             blob,
             ..
         } => Ok(file(decode(&blob)?, &filename(&uri), mime_type)),
-        _ => Err(unreadable("its reply has an unknown kind of resource")),
+        _ => Err(Failure::lost("its reply has an unknown kind of resource")),
     }
 }
 
@@ -122,27 +209,16 @@ fn decode(base64: &str) -> Result<Payload, Failure> {
     BASE64
         .decode(base64.replace(['\r', '\n'], ""))
         .map(|bytes| Payload::Raw(Bytes::from(bytes)))
-        .map_err(|_| unreadable("a file in its reply is not base64"))
-}
-
-/// The tool ran, but we cannot tell what came of it.
-fn unreadable(why: &str) -> Failure {
-    Failure::Lost(ConnectError::new(why))
+        .map_err(|_| Failure::lost("a file in its reply is not base64"))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn read(reply: &str, is_wrapped: bool) -> Result<Content, Failure> {
-        let message = format!(r#"{{"result": {reply}}}"#);
-        let mut message: Value = serde_json::from_str(&verbatim::pack(&message)).unwrap();
-        content(
-            serde_json::from_value(message["result"].take()).unwrap(),
-            is_wrapped,
-        )
+        let reply = verbatim::reply(&reply.parse().unwrap());
+        content(reply.unwrap(), is_wrapped)
     }
 
     fn parts(reply: Value, is_wrapped: bool) -> Result<Value, Failure> {
@@ -212,7 +288,7 @@ mod tests {
     #[test]
     fn an_error_always_has_a_short_reason() {
         let reason = |reply| match parts(reply, false) {
-            Err(Failure::Refused(reason)) => reason,
+            Err(Failure::Refused { why, .. }) => why,
             other => panic!("{other:?}"),
         };
         assert_eq!(reason(json!({"isError": true})), "it gave no reason");

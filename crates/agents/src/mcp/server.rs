@@ -74,6 +74,14 @@ impl Session {
         is_old
     }
 
+    /// Whether the tools may have changed without word, by what a 2026 server says of its list.
+    pub(super) fn has_expired(&self) -> bool {
+        let connection = &self.connection;
+        !connection.is_legacy()
+            && !connection.signals().is_listening()
+            && self.listed_at.elapsed() >= connection.signals().list_life()
+    }
+
     fn is_current(&self, pinning: &Pinning) -> bool {
         let signals = self.connection.signals();
         !signals.is_broken()
@@ -227,6 +235,7 @@ impl Server {
     }
 
     async fn list(&self, connection: Arc<Connection>) -> Opened {
+        connection.listen().await;
         connection.signals().set_tools_changed(false);
         let tools = connection.list_tools().await?;
         let (pinning, instructions) = (self.pinning(), connection.instructions());

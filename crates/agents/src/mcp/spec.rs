@@ -23,7 +23,7 @@ pub struct ServerSpec {
     pub env: IndexMap<String, String>,
     /// The program's working directory. By default, the folder of this file.
     pub cwd: Option<PathBuf>,
-    /// The address of a streamable HTTP server.
+    /// The address of an HTTP server.
     pub url: Option<String>,
     /// Headers for every request to `url`.
     pub headers: IndexMap<String, String>,
@@ -48,6 +48,6 @@ pub enum TransportKind {
     /// The same as `http`.
     #[serde(alias = "streamableHttp", alias = "streamable_http")]
     StreamableHttp,
-    /// The deprecated HTTP+SSE transport, which is refused.
+    /// The HTTP+SSE transport of 2024.
     Sse,
 }

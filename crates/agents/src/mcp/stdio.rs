@@ -24,7 +24,8 @@ use tokio::task::JoinHandle;
 use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
-use super::flight::{Flight, Signals};
+use super::flight::Flight;
+use super::signals::Signals;
 use super::verbatim;
 use crate::process::{self, Process, Program};
 
@@ -238,7 +239,7 @@ impl Reader {
     }
 }
 
-fn parse(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+pub(super) fn parse(line: &[u8]) -> Option<ServerJsonRpcMessage> {
     /// Nearly every line is this. rmcp would try fifteen other kinds of result on it first.
     #[derive(Deserialize)]
     struct ToolReply {

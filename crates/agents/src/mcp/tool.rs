@@ -1,36 +1,100 @@
-//! One tool, as the gate calls it.
+//! One tool, resource or prompt, as the gate calls it.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use crosstie_engine::{Call, CallError, Callee, Content, Rules};
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, GetMeta};
-use serde_json::Value;
+use crosstie_a2a::{Json, Part};
+use crosstie_engine::{Call, CallError, Callee, Content, Context, Rules, Undelivered};
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, GetMeta, ServerResult};
+use serde_json::{Value, json};
 
-use super::failure::{ConnectError, Failure};
-use super::server::Server;
-use super::{IDEMPOTENCY_KEY, result};
+use super::conversation::{Conversation, Sequel};
+use super::elicitation::Interviewer;
+use super::failure::{ConnectError, Failure, Refusal};
+use super::method::Method;
+use super::server::{Server, Session};
+use super::{IDEMPOTENCY_KEY, Listing, Relay, connection, result};
 
 pub(super) struct Tool {
-    server: Arc<Server>,
+    pub(super) server: Arc<Server>,
     name: String,
+    method: Method,
+    relay: Option<Box<Relay>>,
 }
 
 impl Tool {
-    pub(super) fn new(server: Arc<Server>, name: &str) -> Self {
+    pub(super) fn new(server: Arc<Server>, name: &str, relay: Option<Relay>) -> Self {
         Self {
             server,
             name: name.to_owned(),
+            method: Method::named(name),
+            relay: relay.map(Box::new),
         }
     }
 
-    fn request(&self, call: &Call) -> ClientRequest {
+    pub(super) fn interviewer<'a>(&'a self, task: &'a Context) -> Interviewer<'a> {
+        Interviewer {
+            task,
+            server: &self.server.name,
+            relay: self.relay.as_deref(),
+        }
+    }
+
+    pub(super) fn request(&self, call: &Call, sequel: &Sequel) -> ClientRequest {
+        let Sequel { responses, state } = sequel.clone();
+        if self.method != Method::Tool {
+            let mut params = self.method.params(&call.arguments);
+            if let Some(responses) = responses {
+                params["inputResponses"] = responses.into();
+            }
+            if let Some(state) = state {
+                params["requestState"] = state.into();
+            }
+            return connection::request(&self.name, params);
+        }
         let arguments = call.arguments.as_object().cloned().unwrap_or_default();
-        let params = CallToolRequestParams::new(self.name.clone()).with_arguments(arguments);
+        let mut params = CallToolRequestParams::new(self.name.clone()).with_arguments(arguments);
+        params.input_responses = responses.map(|it| it.into_iter().collect());
+        params.request_state = state;
         let mut request = ClientRequest::from(CallToolRequest::new(params));
         let key = call.idempotency_key.as_str().into();
         request.get_meta_mut().insert(IDEMPOTENCY_KEY.into(), key);
         request
+    }
+
+    pub(super) fn content(
+        &self,
+        reply: ServerResult,
+        session: Option<&Session>,
+    ) -> Result<Content, Failure> {
+        match self.method {
+            Method::Tool if self.relay.is_none() => {
+                let is_wrapped = session.is_some_and(|it| it.catalog.wraps_result(&self.name));
+                result::content(reply, is_wrapped)
+            }
+            Method::Read if self.relay.is_none() => result::contents(&reply),
+            Method::Prompt if self.relay.is_none() => result::messages(&reply),
+            _ => result::whole(reply),
+        }
+    }
+
+    async fn list_resources(&self) -> Result<Content, ConnectError> {
+        let connection = &self.server.session().await?.connection;
+        let resources = connection.list(Listing::Resources).await?;
+        let templates = connection.list(Listing::Templates).await?;
+        Ok(Part::data(json!({"resources": resources, "templates": templates})).into())
+    }
+
+    fn admit(&self, session: &Session, arguments: &Value) -> Result<Arc<Rules>, String> {
+        if self.method == Method::Tool {
+            return session.catalog.admit(&self.name, arguments);
+        }
+        self.method.admit(&session.connection.offers(), arguments)?;
+        Ok(self
+            .server
+            .policy
+            .rules_to_read(&self.name, arguments)
+            .into())
     }
 
     fn not_called(&self, why: impl std::fmt::Display) -> String {
@@ -56,7 +120,19 @@ impl Tool {
             Failure::Lost(_) | Failure::TooLarge(_) => {
                 CallError::Lost(format!("{server}.{tool} gave no result: {failure}"))
             }
-            Failure::Refused(why) => CallError::Definite(format!("{server}.{tool} failed: {why}")),
+            Failure::Refused { why, reply } => {
+                let why = format!("{server}.{tool} failed: {why}");
+                let reply = match *reply {
+                    _ if self.relay.is_none() => None,
+                    Refusal::Error(error) => Some(json!({"error": error}).into()),
+                    Refusal::Result(result) => format!(r#"{{"result":{result}}}"#).parse().ok(),
+                    Refusal::Other => None,
+                };
+                match reply {
+                    Some(reply) => CallError::Answered(why, reply),
+                    None => CallError::Definite(why),
+                }
+            }
         }
     }
 }
@@ -74,7 +150,7 @@ impl Callee for Tool {
             }
             let session = session
                 .map_err(|error| crosstie_engine::Failure::transient(self.unavailable(&error)))?;
-            match session.catalog.admit(&self.name, arguments) {
+            match self.admit(&session, arguments) {
                 Ok(rules) => return Ok(rules),
                 // Servers change their tools without saying so.
                 Err(_) if may_list_again && session.doubt_catalog() => may_list_again = false,
@@ -84,7 +160,11 @@ impl Callee for Tool {
     }
 
     async fn call(&self, call: Call) -> Result<Content, CallError> {
-        let result = self.send(call).await;
+        let result = match self.method {
+            Method::List => (Box::pin(self.list_resources()).await).map_err(Failure::Unreachable),
+            _ => Conversation::hold(self, &call).await,
+        };
+        let result = result.map_err(|failure| self.error(failure));
         if let Err(CallError::NotSent(_)) = result {
             self.server
                 .check_login()
@@ -93,23 +173,8 @@ impl Callee for Tool {
         }
         result
     }
-}
 
-impl Tool {
-    async fn send(&self, call: Call) -> Result<Content, CallError> {
-        let mut may_reconnect = true;
-        loop {
-            let session = self.server.session().await;
-            let session = session.map_err(|error| CallError::NotSent(self.unavailable(&error)))?;
-            let progress = |text| call.task.status(text);
-            let reply = session.connection.request(self.request(&call), progress);
-            let is_wrapped = session.catalog.wraps_result(&self.name);
-            match reply.await.and_then(|it| result::content(it, is_wrapped)) {
-                Ok(content) => return Ok(content),
-                // The only time that a call is sent again: it certainly reached no tool.
-                Err(Failure::Stale) if may_reconnect => may_reconnect = false,
-                Err(failure) => return Err(self.error(failure)),
-            }
-        }
+    async fn call_off(&self, checkpoint: &Json) -> Result<(), Undelivered> {
+        self.cancel_task(checkpoint).await
     }
 }

@@ -157,6 +157,7 @@ impl ModelAgent {
                 task.status(format!("Calling {name}"));
                 task.picked_tool(&name, arguments).await
             }
+            Action::List(shelf, containing) => shelf.list(task, &containing).await,
             Action::Delegate(name, content) => {
                 task.status(format!("Asking {name}"));
                 task.picked_delegate(&name, content).await

@@ -184,13 +184,15 @@ async fn as_mcp(url: &Url, options: &Options) -> Option<Diagnosis> {
     let Ok(server) = inspection.await.ok()? else {
         greets_in_old_transport(url, options).await?;
         diagnosis.interfaces.push(interface("2024-11-05", "sse"));
-        return Some(diagnosis.failing(
-            "it has the deprecated HTTP+SSE transport; use the server's streamable HTTP address, \
-             which often ends in /mcp",
-        ));
+        return Some(diagnosis.failing("it has the HTTP+SSE transport, and its handshake fails"));
     };
     diagnosis.name = server.name;
-    diagnosis.interfaces = vec![interface(&server.version, "streamable-http")];
+    let transport = if server.is_sse {
+        "sse"
+    } else {
+        "streamable-http"
+    };
+    diagnosis.interfaces = vec![interface(&server.version, transport)];
     match server.tools {
         Ok(tools) => diagnosis
             .offers

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crosstie_engine::{FailureKind, Retry};
 use indexmap::IndexSet;
 
-use super::{Action, Decide, DecideSpec, Finish, Step, StepSpec, Workflow};
+use super::{Action, Decide, DecideSpec, Finish, Reading, Step, StepSpec, Workflow};
 use crate::agent::{self, AgentSpec, Names};
 use crate::expr::{Source, Steps, Template, Variable, Vocabulary};
 use crate::{Place, Problem, origin};
@@ -132,16 +132,21 @@ impl Compiler<'_> {
         self.problems.extend(spec.misfits(place));
         let with = (spec.with.as_ref()).map(|with| self.template(with, place, "with"));
         let action = if let Some(name) = &spec.tool {
-            self.check_tool(name, &place.key("tool"));
-            if with.as_ref().is_some_and(|with| !with.may_be_map()) {
-                let message = "a tool's arguments are keys with values, or one expression";
-                self.problems
-                    .push(Problem::new(&place.key("with"), message));
-            }
+            self.on_server(name, "tool", "TOOL", place);
+            self.check_map(with.as_ref(), "a tool's arguments", place);
             Action::Tool {
                 name: name.clone(),
                 arguments: with,
             }
+        } else if let Some(source) = &spec.resource {
+            self.check_map(with.as_ref(), "a template's variables", place);
+            let what = self.resource(source, with.is_some(), place).into();
+            Action::Read { what, with }
+        } else if let Some(name) = &spec.prompt {
+            self.check_map(with.as_ref(), "a prompt's arguments", place);
+            let (server, name) = self.on_server(name, "prompt", "NAME", place);
+            let what = Reading::Prompt { server, name }.into();
+            Action::Read { what, with }
         } else if let Some(name) = &spec.agent {
             self.check_name("agent", name, |names| names.agents, &place.key("agent"));
             Action::Agent {
@@ -186,6 +191,47 @@ impl Compiler<'_> {
             }
         };
         Some(action)
+    }
+
+    fn resource(&mut self, source: &Source, has_with: bool, place: &Place) -> Reading {
+        let written = source.0.as_str().unwrap_or_default();
+        let (server, uri) = self.on_server(written, "resource", "URI", place);
+        let has_expression = uri.contains("${{");
+        if !has_expression && uri.contains('{') != has_with {
+            let message = "a URI has `{variables}` exactly if its step has `with`";
+            let problem = Problem::new(&place.key("resource"), message);
+            (self.problems).push(problem.suggest("with no values for them, write `with: {}`"));
+        }
+        let uri = self.template(&Source(uri.into()), place, "resource");
+        Reading::Resource { server, uri }
+    }
+
+    /// The two halves of the `SERVER.REST` under `key`.
+    fn on_server(&mut self, text: &str, key: &str, rest: &str, place: &Place) -> (String, String) {
+        let place = place.key(key);
+        let halves = text.split_once('.');
+        match halves.filter(|(server, rest)| !rest.is_empty() && !server.contains([':', '$'])) {
+            Some((server, rest)) => {
+                self.check_name("MCP server", server, |names| names.servers, &place);
+                (server.to_owned(), rest.to_owned())
+            }
+            None => {
+                let first = self.names.and_then(|names| names.servers.first());
+                let (server, text) = (first.unwrap_or(&"SERVER"), text.trim_end_matches('.'));
+                let problem = Problem::new(&place, format!("a {key} is named as `SERVER.{rest}`"));
+                self.problems
+                    .push(problem.suggest(format!("for example `{server}.{text}`")));
+                Default::default()
+            }
+        }
+    }
+
+    fn check_map(&mut self, with: Option<&Template>, what: &str, place: &Place) {
+        if with.is_some_and(|with| !with.may_be_map()) {
+            let message = format!("{what} are keys with values, or one expression");
+            self.problems
+                .push(Problem::new(&place.key("with"), message));
+        }
     }
 
     fn each(&mut self, spec: &StepSpec, items: &Source, place: &Place, within: &str) -> Action {
@@ -262,21 +308,6 @@ impl Compiler<'_> {
         } else if !self.taken.insert(id.to_owned()) {
             let problem = Problem::new(place, format!("another step has the id `{id}`"));
             self.problems.push(problem.suggest("rename one of them"));
-        }
-    }
-
-    fn check_tool(&mut self, name: &str, place: &Place) {
-        match name.split_once('.') {
-            Some((server, tool)) if !tool.is_empty() => {
-                self.check_name("MCP server", server, |names| names.servers, place);
-            }
-            _ => {
-                let first = self.names.and_then(|names| names.servers.first());
-                let (server, tool) = (first.unwrap_or(&"SERVER"), name.trim_end_matches('.'));
-                let problem = Problem::new(place, "a tool is named as `SERVER.TOOL`");
-                self.problems
-                    .push(problem.suggest(format!("for example `{server}.{tool}`")));
-            }
         }
     }
 

@@ -4,6 +4,7 @@ mod compile;
 mod decide;
 mod decide_spec;
 mod frame;
+mod reading;
 mod run;
 mod spec;
 
@@ -14,6 +15,7 @@ use crosstie_engine::{FailureKind, Retry};
 
 use self::decide::Decide;
 pub use self::decide_spec::DecideSpec;
+use self::reading::Reading;
 pub use self::spec::{OnError, RetrySpec, StepSpec};
 use crate::expr::Template;
 use crate::schema::Schema;
@@ -49,6 +51,10 @@ enum Action {
     Tool {
         name: String,
         arguments: Option<Template>,
+    },
+    Read {
+        what: Box<Reading>,
+        with: Option<Template>,
     },
     Agent {
         name: String,

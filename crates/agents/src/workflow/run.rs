@@ -134,7 +134,9 @@ impl Step {
     ) -> BoxFuture<'a, Result<Datum, Failure>> {
         match (self.timeout, &self.action) {
             // The gate times a call itself, without the wait for its approval.
-            (None, _) | (_, Action::Tool { .. }) => self.act(task, around).boxed(),
+            (None, _) | (_, Action::Tool { .. } | Action::Read { .. }) => {
+                self.act(task, around).boxed()
+            }
             (Some(limit), _) => task
                 .within(limit, move |task| self.act(task, around))
                 .boxed(),
@@ -152,6 +154,12 @@ impl Step {
                 task.tool(name, arguments, self.timeout)
                     .await
                     .map(Datum::done)
+            }
+            Action::Read { what, with } => {
+                let with = with.as_ref().map(|with| with.value(frame)).transpose()?;
+                let (name, arguments) = what.call(with, frame)?;
+                let result = task.tool(&name, arguments, self.timeout);
+                result.await.map(Datum::done)
             }
             Action::Agent { name, message } => {
                 let message = message_for_child(message.as_ref(), &task, frame)?;

@@ -10,8 +10,8 @@ use crate::expr::Source;
 use crate::rules::not_blank;
 use crate::{Period, Place, Problem, SchemaSpec};
 
-/// A step. It has exactly one of `tool`, `agent`, `skill`, `ask`, `parallel`, `each`, `decide`,
-/// `reject` and `fail`.
+/// A step. It has exactly one of `tool`, `resource`, `prompt`, `agent`, `skill`, `ask`,
+/// `parallel`, `each`, `decide`, `reject` and `fail`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Step")]
@@ -31,11 +31,16 @@ pub struct StepSpec {
     pub on_error: OnError,
     /// Calls the tool `SERVER.TOOL`.
     pub tool: Option<String>,
+    /// Reads the resource `SERVER.URI`. With `with`, the URI is a template.
+    pub resource: Option<Source>,
+    /// Gets the prompt `SERVER.NAME`.
+    pub prompt: Option<String>,
     /// Hands work to another agent, or to a peer.
     pub agent: Option<String>,
     /// Hands work to the one agent or peer that offers the skill with this id.
     pub skill: Option<String>,
-    /// The arguments of a `tool`, or the message for other agents (by default `input`).
+    /// The arguments of a `tool`, `resource` or `prompt`, or the message for other agents (by
+    /// default `input`).
     pub with: Option<Source>,
     /// Puts a question to the caller. The answer is the result.
     pub ask: Option<Source>,
@@ -62,6 +67,8 @@ impl StepSpec {
     pub(super) fn misfits(&self, place: &Place) -> Vec<Problem> {
         let kinds = [
             ("tool", self.tool.is_some()),
+            ("resource", self.resource.is_some()),
+            ("prompt", self.prompt.is_some()),
             ("agent", self.agent.is_some()),
             ("skill", self.skill.is_some()),
             ("ask", self.ask.is_some()),
@@ -92,7 +99,7 @@ impl StepSpec {
             (
                 "with",
                 self.with.is_some(),
-                &["tool", "agent", "skill", "decide"],
+                &["tool", "resource", "prompt", "agent", "skill", "decide"],
             ),
             ("schema", self.schema.is_some(), &["ask"]),
             ("steps", self.steps.is_some(), &["each"]),

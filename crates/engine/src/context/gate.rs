@@ -29,7 +29,6 @@ impl Context {
         arguments: Value,
         timeout: Option<Duration>,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        let timeout = timeout.unwrap_or(TOOL_TIMEOUT);
         self.pass(name, None, arguments, timeout, Choice::Written)
     }
 
@@ -40,7 +39,17 @@ impl Context {
         name: &str,
         arguments: Value,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        self.pass(name, None, arguments, TOOL_TIMEOUT, Choice::Picked)
+        self.pass(name, None, arguments, None, Choice::Picked)
+    }
+
+    /// Like [`picked_tool`](Self::picked_tool), for a tool that is called in a way of its own.
+    pub fn picked_call(
+        &self,
+        name: &str,
+        callee: Arc<dyn Callee>,
+        arguments: Value,
+    ) -> impl Future<Output = Result<Content, Failure>> + use<> {
+        self.pass(name, Some(callee), arguments, None, Choice::Picked)
     }
 
     /// Calls anything else through the gate, under this name in the journal and the inbox.
@@ -51,7 +60,13 @@ impl Context {
         arguments: Value,
         timeout: Duration,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
-        self.pass(name, Some(callee), arguments, timeout, Choice::Written)
+        self.pass(
+            name,
+            Some(callee),
+            arguments,
+            Some(timeout),
+            Choice::Written,
+        )
     }
 
     /// Names what is done at `path` in this branch, in a way that no retry changes: neither one in
@@ -74,7 +89,7 @@ impl Context {
         name: &str,
         callee: Option<Arc<dyn Callee>>,
         arguments: Value,
-        timeout: Duration,
+        timeout: Option<Duration>,
         choice: Choice,
     ) -> impl Future<Output = Result<Content, Failure>> + use<> {
         let task = self.unnamed_branch();
@@ -84,7 +99,8 @@ impl Context {
             name: name.to_owned(),
             json: Json::from(&arguments),
             arguments,
-            timeout,
+            timeout: timeout.unwrap_or(TOOL_TIMEOUT),
+            is_patient: timeout.is_none(),
             choice,
             attempts: 0,
             by: Vec::new(),
@@ -104,11 +120,20 @@ struct Passage {
     arguments: Value,
     json: Json,
     timeout: Duration,
+    /// Whether no timeout is stated, so that work which the other side has taken on has none.
+    is_patient: bool,
     choice: Choice,
     approval: Path,
     attempts: u32,
     /// The roles that may rule on the call, as of its last attempt.
     by: Vec<String>,
+}
+
+/// What the journal knows of an attempt.
+enum Recalled {
+    Nothing,
+    Open,
+    Ended(Option<Effect>, Outcome),
 }
 
 impl Passage {
@@ -121,8 +146,9 @@ impl Passage {
             }
             self.attempts += 1;
             let (effect, outcome) = match self.recall(&attempt.0.path)? {
-                Some(known) => known,
-                None => self.attempt(attempt).await?,
+                Recalled::Ended(effect, outcome) => (effect, outcome),
+                Recalled::Open => Box::pin(self.take_up(&attempt)).await?,
+                Recalled::Nothing => self.attempt(attempt).await?,
             };
             if let Outcome::Failed(Failure {
                 need: Some(need), ..
@@ -148,23 +174,39 @@ impl Passage {
     }
 
     /// What the journal knows of this attempt. It wins over today's rules and tools.
-    fn recall(&mut self, path: &Path) -> Result<Option<(Option<Effect>, Outcome)>, Failure> {
+    fn recall(&mut self, path: &Path) -> Result<Recalled, Failure> {
         Arc::clone(&self.task.0.run).read(|machine| {
             let Some(entry) = machine.journal.entry(path) else {
-                return Ok(None);
+                return Ok(Recalled::Nothing);
             };
             check_replay(path, &entry.opening.intent, &self.call_intent(None))?;
-            match (&entry.opening.intent, &entry.closing) {
-                (Intent::Call { effect, by, .. }, Some(closing)) => {
-                    self.by.clone_from(by);
-                    Ok(Some((*effect, closing.outcome.clone())))
-                }
-                _ => Err(Failure::fatal(format!(
-                    "the call to {} was made twice at once",
-                    self.name
-                ))),
-            }
+            let Intent::Call { effect, by, .. } = &entry.opening.intent else {
+                return Ok(Recalled::Open);
+            };
+            self.by.clone_from(by);
+            Ok(match &entry.closing {
+                Some(closing) => Recalled::Ended(*effect, closing.outcome.clone()),
+                None => Recalled::Open,
+            })
         })
+    }
+
+    /// Goes on from the checkpoint of a call that has already been let through.
+    async fn take_up(&mut self, attempt: &Context) -> Result<(Option<Effect>, Outcome), Failure> {
+        let Some((effect, arguments, state)) = attempt.take_up() else {
+            let reason = format!("the call to {} was made twice at once", self.name);
+            return Err(Failure::fatal(reason));
+        };
+        self.use_arguments(arguments)?;
+        let _busy = attempt.0.run.admit(Hold::ThroughDrain).await;
+        let outcome = match self.find_callee() {
+            Ok(callee) => {
+                self.see_through(attempt, &*callee, effect, None, Some(state))
+                    .await
+            }
+            Err(failure) => conclude(attempt, effect, Err(given_up(attempt, failure.reason))),
+        };
+        Ok((Some(effect), outcome))
     }
 
     async fn attempt(&mut self, attempt: Context) -> Result<(Option<Effect>, Outcome), Failure> {
@@ -220,14 +262,18 @@ impl Passage {
         }
     }
 
-    async fn prepare(&self) -> Result<(Arc<dyn Callee>, Arc<Rules>), Failure> {
-        let callee = match &self.callee {
-            Some(callee) => Arc::clone(callee),
+    fn find_callee(&self) -> Result<Arc<dyn Callee>, Failure> {
+        match &self.callee {
+            Some(callee) => Ok(Arc::clone(callee)),
             None => {
                 let edition = self.task.0.run.shared.edition();
-                edition.toolbox.find(&self.name, self.task.caller())?
+                edition.toolbox.find(&self.name, self.task.caller())
             }
-        };
+        }
+    }
+
+    async fn prepare(&self) -> Result<(Arc<dyn Callee>, Arc<Rules>), Failure> {
+        let callee = self.find_callee()?;
         if secrets::are_in(self.json.as_str()) || callee.sends_secret() {
             return Err(secrets::refusal(&self.name));
         }
@@ -265,16 +311,20 @@ impl Passage {
         match (&ruling.verdict, asked) {
             // What runs is what the person saw, even if the environment has changed since.
             (Verdict::Approve, Intent::Item { arguments, .. }) => {
-                if arguments != self.json {
-                    self.arguments = arguments
-                        .parse()
-                        .map_err(|error| Failure::fatal(error.to_string()))?;
-                    self.json = arguments;
-                }
-                Ok(true)
+                self.use_arguments(arguments).map(|()| true)
             }
             _ => Err(ruling.denial(&self.name)),
         }
+    }
+
+    fn use_arguments(&mut self, arguments: Json) -> Result<(), Failure> {
+        if arguments != self.json {
+            self.arguments = arguments
+                .parse()
+                .map_err(|error| Failure::fatal(error.to_string()))?;
+            self.json = arguments;
+        }
+        Ok(())
     }
 
     /// Stores the intent, makes the call, and journals what came of it.
@@ -294,37 +344,43 @@ impl Passage {
                 return Ok(run.close(path, Outcome::Failed(Failure::stopped()), false));
             }
         }
-        let call = callee.call(Call {
+        Ok(self.see_through(attempt, callee, effect, slot, None).await)
+    }
+
+    async fn see_through(
+        &self,
+        attempt: &Context,
+        callee: &dyn Callee,
+        effect: Effect,
+        slot: Option<OwnedSemaphorePermit>,
+        checkpoint: Option<Json>,
+    ) -> Outcome {
+        let (run, path) = (&attempt.0.run, &attempt.0.path);
+        let mut call = callee.call(Call {
             arguments: self.arguments.clone(),
             idempotency_key: self.task.key(&self.task.0.path, self.json.as_str()),
             attempt: self.attempts,
+            effect,
+            checkpoint,
             slot,
             task: attempt.clone(),
         });
-        let result = tokio::select! {
-            biased;
-            result = tokio::time::timeout(self.timeout, call) => result,
-            outcome = run.outcome(path) => return Ok(outcome),
+        let mut left = self.timeout;
+        let result = loop {
+            tokio::select! {
+                biased;
+                result = tokio::time::timeout(left, &mut call) => if let Ok(result) = result {
+                    break result;
+                },
+                outcome = run.outcome(path) => return outcome,
+            }
+            match attempt.extension(self.timeout, self.is_patient) {
+                Some(more) => left = more,
+                None => break Err(given_up(attempt, self.timed_out("did not answer"))),
+            }
         };
-        let result =
-            result.unwrap_or_else(|_| Err(CallError::Lost(self.timed_out("did not answer"))));
-        let had_no_effect = matches!(
-            result,
-            Err(CallError::NotSent(_) | CallError::Later(..) | CallError::Unauthorized(_))
-        );
-        let wrote = !effect.is_repeatable() && !had_no_effect;
-        let outcome = match result {
-            Ok(content) => Outcome::Done(content),
-            Err(CallError::Later(why, wait)) => Outcome::Failed(Failure {
-                retry_after: Some(wait),
-                ..Failure::transient(why)
-            }),
-            Err(CallError::Unauthorized(failure)) => Outcome::Failed(failure),
-            Err(error) if !wrote => Outcome::Failed(Failure::transient(error.to_string())),
-            Err(CallError::Lost(why)) => Outcome::Unknown(why),
-            Err(error) => Outcome::Failed(Failure::permanent(error.to_string())),
-        };
-        Ok(run.close(path, outcome, wrote))
+        drop(call);
+        conclude(attempt, effect, result)
     }
 
     /// Puts an unknown outcome in the inbox, even in a scope that has stopped.
@@ -367,6 +423,42 @@ impl Passage {
         let limit = humantime::format_duration(self.timeout);
         format!("{} timed out: it {what} within {limit}", self.name)
     }
+}
+
+/// Why there is no result of a call that is not waited for any longer.
+fn given_up(attempt: &Context, why: String) -> CallError {
+    match (attempt.0.run).read(|machine| machine.journal.is_resting(&attempt.0.path)) {
+        true => CallError::NotSent(why),
+        false => CallError::Lost(why),
+    }
+}
+
+/// Journals what came of a call.
+fn conclude(attempt: &Context, effect: Effect, result: Result<Content, CallError>) -> Outcome {
+    let had_no_effect = matches!(
+        result,
+        Err(CallError::NotSent(_) | CallError::Later(..) | CallError::Unauthorized(_))
+    );
+    let wrote = !effect.is_repeatable() && !had_no_effect;
+    let failure = |why| match wrote {
+        true => Failure::permanent(why),
+        false => Failure::transient(why),
+    };
+    let outcome = match result {
+        Ok(content) => Outcome::Done(content),
+        Err(CallError::Later(why, wait)) => Outcome::Failed(Failure {
+            retry_after: Some(wait),
+            ..Failure::transient(why)
+        }),
+        Err(CallError::Unauthorized(failure)) => Outcome::Failed(failure),
+        Err(CallError::Lost(why)) if wrote => Outcome::Unknown(why),
+        Err(CallError::Answered(why, reply)) => Outcome::Failed(Failure {
+            reply: Some(reply),
+            ..failure(why)
+        }),
+        Err(error) => Outcome::Failed(failure(error.to_string())),
+    };
+    attempt.0.run.close(&attempt.0.path, outcome, wrote)
 }
 
 pub(super) fn into_ruling(outcome: Outcome) -> Result<Ruling, Failure> {

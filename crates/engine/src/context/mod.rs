@@ -3,6 +3,7 @@
 mod conversation;
 mod credential;
 mod decide;
+mod dialogue;
 mod gate;
 mod mark;
 mod memory;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use crosstie_a2a::{Message, Role, Timestamp};
 pub use decide::{Assessment, Otherwise, Panel};
+pub use dialogue::Question;
 pub use memory::Exchange;
 pub use scope::Retry;
 pub use sequencer::Sequencer;
@@ -53,6 +55,8 @@ struct Branch {
     attempt_depths: u128,
     places: AtomicU32,
     emissions: AtomicU64,
+    /// How many the call at `path` has asked since its last checkpoint.
+    questions: AtomicU32,
 }
 
 /// How some content relates to the artifact of its name.
@@ -81,6 +85,7 @@ impl Context {
             attempt_depths,
             places: AtomicU32::new(0),
             emissions: AtomicU64::new(0),
+            questions: AtomicU32::new(0),
         }))
     }
 

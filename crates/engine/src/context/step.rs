@@ -87,6 +87,7 @@ impl Context {
                     state: TaskState::AuthRequired,
                     id: format!("{}-{}-wait-{}", self.id(), self.0.path, machine.seq()),
                     content,
+                    ends_at_message: false,
                 });
             machine.surface(&self.0.path, wait);
         });

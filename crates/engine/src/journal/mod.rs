@@ -1,5 +1,6 @@
 //! What a task has done and what it waits for.
 
+mod dialogue;
 mod path;
 mod record;
 
@@ -7,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crosstie_a2a::{Json, TaskState, Timestamp, Version};
 pub use path::Path;
-pub use record::{Closing, Intent, Opening, Outcome};
+pub use record::{Checkpoint, Closing, Intent, Opening, Outcome};
 pub(crate) use record::{Mark, Move, Origin, Parent, Record, Request, Wait};
 
 use crate::{Failure, ItemId, ItemKind, TaskId, Usage};
@@ -40,6 +41,7 @@ pub(crate) struct Journal {
     stopped: HashMap<Path, Failure>,
     wrote: BTreeSet<Path>,
     emitted: HashMap<Path, u64>,
+    dialogues: BTreeMap<Path, dialogue::Dialogue>,
     pub(crate) restarts: Vec<Timestamp>,
     pub(crate) webhooks: BTreeMap<String, (Version, u64)>,
     pub(crate) note: Option<Json>,
@@ -70,6 +72,8 @@ impl Journal {
                 };
                 self.set_wait(&path, wait);
             }
+            Record::Checkpoint(path, checkpoint) => self.set_checkpoint(path, checkpoint),
+            Record::Answered(path, answer, at) => self.take_answer(path, answer, at),
             Record::Emitted(path, count) => {
                 self.emitted.insert(path, count);
             }
@@ -106,6 +110,7 @@ impl Journal {
     fn close(&mut self, path: Path, closing: Closing) {
         self.set_wait(&path, None);
         self.open.remove(&path);
+        self.dialogues.remove(&path);
         self.working_children.remove(&path);
         if !closing.wrote {
             self.wrote.remove(&path);
@@ -251,5 +256,10 @@ fn own_wait(task: TaskId, path: &Path, intent: &Intent) -> Option<Wait> {
         _ => return None,
     };
     let id = format!("{task}-{path}-wait");
-    Some(Wait { state, id, content })
+    Some(Wait {
+        state,
+        id,
+        content,
+        ends_at_message: false,
+    })
 }

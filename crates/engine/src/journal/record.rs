@@ -21,6 +21,10 @@ pub(crate) enum Record {
     Closed(Path, Closing),
     /// The child or call at this place now waits for this, or no longer waits.
     Surfaced(Path, Option<Wait>),
+    /// The call at this place can be taken up from here, or no longer can.
+    Checkpoint(Path, Option<Checkpoint>),
+    /// The caller has answered the question that the call at this place has open.
+    Answered(Path, Content, Timestamp),
     /// This branch has sent so many statuses and artifacts, which a replay must not send again.
     Emitted(Path, u64),
     /// The webhook with this id gets the events after this one, in this version; or it is gone.
@@ -109,6 +113,18 @@ pub(crate) struct Wait {
     /// The same on every task that the wait surfaces on.
     pub(crate) id: String,
     pub(crate) content: Content,
+    /// Whether the caller's next message ends it, although it is auth-required.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) ends_at_message: bool,
+}
+
+/// From where a call that is more than one request can be taken up again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// What its callee needs for that.
+    pub state: Json,
+    /// Whether the other side works on it meanwhile. If not, nothing is in doubt when it is given up.
+    pub is_at_work: bool,
 }
 
 /// How an entry of the journal began.

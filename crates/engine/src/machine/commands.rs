@@ -18,8 +18,11 @@ impl Machine {
         }
         self.refresh(now);
         let (id, state) = (self.head.id, self.head.state);
+        let wait = self.journal.first_wait();
+        let is_asked =
+            state == TaskState::InputRequired || wait.is_some_and(|(_, it)| it.ends_at_message);
         let refusal = match state {
-            TaskState::InputRequired if self.shown == self.announced => {
+            _ if is_asked && !state.is_terminal() && self.shown == self.announced => {
                 self.answer(message, now);
                 return Ok(());
             }
@@ -55,6 +58,7 @@ impl Machine {
                     .push((*task, Signal::Answer { question, message }));
                 self.record(Record::Surfaced(path, None));
             }
+            Some(Intent::Call { .. }) => self.answer_within(path, message.parts.into(), now),
             _ => self.close(&path, Outcome::Done(message.parts.into()), false, now),
         }
         // Held progress comes later, or the snapshot that begins the answer's stream would hide it.

@@ -1,6 +1,6 @@
 //! Opening and closing entries of the journal: by the agent, by deadlines and by a restart.
 
-use crosstie_a2a::{Json, Timestamp};
+use crosstie_a2a::{Json, TaskState, Timestamp};
 
 use super::Machine;
 use crate::journal::{Closing, Intent, Move, Opening, Outcome, Path, Record, Wait};
@@ -80,6 +80,7 @@ impl Machine {
                 .items_closed
                 .push(ItemId::of(self.head.id, path));
         }
+        self.call_off(path, at);
         secrets::mask_outcome(&mut outcome);
         self.record(Record::Closed(path.clone(), Closing { outcome, at, wrote }));
         self.ended.push(path.clone());
@@ -136,7 +137,7 @@ impl Machine {
                 Intent::Call {
                     effect: Some(effect),
                     ..
-                } if !effect.is_repeatable() => {
+                } if !effect.is_repeatable() && !self.journal.is_resting(&path) => {
                     if writes == Writes::Abandon {
                         let reason = "its step ran out of time while it was running";
                         self.close(&path, Outcome::Unknown(reason.into()), true, now);
@@ -185,11 +186,22 @@ impl Machine {
         }
     }
 
-    /// Notes that the server stopped while the task ran: no call that was running will answer.
+    /// Notes that the server stopped while the task ran: no call that was running will answer,
+    /// unless it has left a checkpoint.
     pub(crate) fn restart(&mut self, now: Timestamp) {
         self.record(Record::Restarted(now));
         for (path, intent) in self.journal.open_from(&Path::default()) {
             let wrote = match intent {
+                Intent::Call { .. } if self.journal.checkpoint(&path).is_some() => {
+                    // Its callee finds out again whether it lacks a credential.
+                    let wait = self.journal.wait_at(&path);
+                    if wait.is_some_and(|it| {
+                        it.state == TaskState::AuthRequired && !it.ends_at_message
+                    }) {
+                        self.surface(&path, None);
+                    }
+                    continue;
+                }
                 Intent::Call { effect, .. } => effect.is_some_and(|effect| !effect.is_repeatable()),
                 Intent::Step(_) => false,
                 _ => continue,

@@ -7,6 +7,7 @@ mod audit;
 mod commands;
 mod conversation;
 mod decisions;
+mod dialogue;
 mod entries;
 mod family;
 mod persistence;

@@ -182,6 +182,7 @@ impl Machine {
                     .items_closed
                     .push(ItemId::of(self.head.id, &path));
             }
+            self.call_off(&path, now);
             let in_doubt = match intent {
                 Intent::Child { task, .. } => {
                     self.unsaved.signals_sent.push((task, Signal::Cancel));
@@ -191,7 +192,7 @@ impl Machine {
                     callee,
                     effect: Some(effect),
                     ..
-                } if !effect.is_repeatable() => callee,
+                } if !effect.is_repeatable() && !self.journal.is_resting(&path) => callee,
                 Intent::Item {
                     kind: ItemKind::UnknownOutcome,
                     callee,

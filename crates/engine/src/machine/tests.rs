@@ -62,6 +62,7 @@ fn any_move() -> impl Strategy<Value = Move> {
         state,
         id: format!("{state}-{id}"),
         content: "wait".into(),
+        ends_at_message: false,
     };
     let reports = prop_oneof![
         any::<u32>().prop_map(move |id| Report::Waiting(Some(wait(TaskState::InputRequired, id)))),

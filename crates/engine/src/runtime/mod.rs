@@ -21,7 +21,7 @@ use dashmap::DashMap;
 pub(crate) use edition::Edition;
 pub use hub::Update;
 pub(crate) use roster::Roster;
-pub(crate) use run::{Hold, Run};
+pub(crate) use run::{Hold, Release, Run};
 pub use subscription::Subscription;
 pub(crate) use subscription::Until;
 pub(crate) use sweep::sweep;

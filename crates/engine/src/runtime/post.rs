@@ -127,6 +127,14 @@ impl Shared {
                     "there is no longer an agent named {agent}"
                 ))),
             },
+            Matter::CallOff {
+                tool,
+                caller,
+                state,
+            } => match edition.toolbox.find(tool, caller) {
+                Ok(tool) => tool.call_off(state).await,
+                Err(failure) => Err(Undelivered::ForNow(failure.reason)),
+            },
             Matter::Push {
                 webhook,
                 seq,

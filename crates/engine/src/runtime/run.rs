@@ -146,7 +146,7 @@ impl Run {
         }
     }
 
-    async fn until<T>(&self, path: &Path, found: impl Fn(&Machine) -> Option<T>) -> T {
+    pub(crate) async fn until<T>(&self, path: &Path, found: impl Fn(&Machine) -> Option<T>) -> T {
         struct Waiting<'a>(&'a Run, &'a Path);
 
         impl Drop for Waiting<'_> {
@@ -186,6 +186,34 @@ impl Run {
         state.busy += 1;
         state.delays_drain += usize::from(hold == Hold::ThroughDrain);
         Busy(self, hold)
+    }
+
+    /// Eases the [`Hold::ThroughDrain`] of a call for as long as it only waits.
+    pub(crate) fn release(&self, release: Release) -> Released<'_> {
+        self.change(|state| {
+            state.delays_drain -= 1;
+            state.busy -= usize::from(release == Release::Memory);
+        });
+        Released(self, release)
+    }
+}
+
+/// What a call that waits does without.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Release {
+    /// A server that is stopping does not wait for it.
+    Drain,
+    /// Nor does its task stay in memory.
+    Memory,
+}
+
+pub(crate) struct Released<'a>(&'a Run, Release);
+
+impl Drop for Released<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.delays_drain += 1;
+        state.busy += usize::from(self.1 == Release::Memory);
     }
 }
 

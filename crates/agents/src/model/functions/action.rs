@@ -4,6 +4,7 @@ use crosstie_a2a::Part;
 use crosstie_engine::Content;
 use serde_json::{Map, Value};
 
+use super::resources::{CONTAINING, Shelf, URI};
 use super::{Offer, Target};
 use crate::model::transcript::FunctionCall;
 use crate::{Place, Problem};
@@ -15,6 +16,8 @@ pub(super) const REASON: &str = "reason";
 
 pub(in crate::model) enum Action {
     Tool(String, Value),
+    /// Lists the resources that have this text.
+    List(Shelf, String),
     Delegate(String, Content),
     Ask(String),
     Reject(String),
@@ -55,6 +58,14 @@ impl Offer {
                 let own = |(key, value)| (renamed.get(&key).cloned().unwrap_or(key), value);
                 Action::Tool(name.clone(), Value::Object(arguments.map(own).collect()))
             }
+            Target::List(shelf) => {
+                Action::List(shelf.clone(), text(CONTAINING).unwrap_or_default())
+            }
+            Target::Read(shelf) => match text(URI).map(|uri| shelf.read(&uri)) {
+                Some(Ok((name, arguments))) => Action::Tool(name, arguments),
+                Some(Err(why)) => Action::Mistake(why),
+                None => lacking(URI),
+            },
             Target::Delegate(name) => {
                 // Models fill in what is optional, and an empty part would only be in the way.
                 let message = text(MESSAGE).map(Part::text);

@@ -2,6 +2,7 @@
 
 mod action;
 mod name;
+mod resources;
 mod schema;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub(super) use self::action::Action;
+use self::resources::Shelf;
 use super::transcript::{journaled, recalled};
 use crate::agent::{AgentSpec, Names, Resources};
 use crate::{Place, Problem, mcp};
@@ -31,6 +33,7 @@ const LONGEST_CARD: usize = 4_000;
 pub(super) struct Choices {
     /// The patterns for each server's tools.
     tools: IndexMap<String, Vec<GlobMatcher>>,
+    shelves: Vec<Shelf>,
     delegates: Vec<String>,
     may_ask: bool,
     may_reject: bool,
@@ -62,6 +65,8 @@ enum Target {
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         renamed: BTreeMap<String, String>,
     },
+    List(Shelf),
+    Read(Shelf),
     Delegate(String),
     Ask,
     Reject,
@@ -77,11 +82,27 @@ impl Choices {
     ) -> Self {
         let mut tools = IndexMap::<_, Vec<_>>::new();
         for (index, text) in spec.tools.iter().enumerate() {
-            match pattern(text, names, &place.key("tools").index(index)) {
+            match pattern(text, "tool", names, &place.key("tools").index(index)) {
                 Ok((server, glob)) => tools.entry(server.to_owned()).or_default().push(glob),
                 Err(problem) => problems.push(problem),
             }
         }
+        let mut shelves = IndexMap::<_, Vec<_>>::new();
+        for (index, text) in spec.resources.iter().enumerate() {
+            match pattern(
+                text,
+                "resource",
+                names,
+                &place.key("resources").index(index),
+            ) {
+                Ok((server, glob)) => {
+                    let patterns = shelves.entry(server.to_owned()).or_default();
+                    patterns.push(glob.glob().to_string());
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        let shelves = shelves.into_iter();
         for (index, name) in spec.delegates.iter().enumerate() {
             if let Some(names) = names.filter(|names| !names.agents.contains(&name.as_str())) {
                 let place = place.key("delegates").index(index);
@@ -95,6 +116,7 @@ impl Choices {
         }
         Self {
             tools,
+            shelves: Vec::from_iter(shelves.map(|(server, patterns)| Shelf { server, patterns })),
             delegates: spec.delegates.clone(),
             may_ask: spec.may_ask.unwrap_or(true),
             may_reject: spec.may_reject.unwrap_or(true),
@@ -144,6 +166,7 @@ impl Choices {
                 Err(why) => offer.lack(format!("the tools of the MCP server `{server}`"), &why),
             }
         }
+        self.shelves.iter().for_each(|it| offer.add_shelf(it));
         for (name, function) in self.delegates.iter().zip(delegates) {
             match function {
                 Some(function) => drop(offer.functions.insert(name::of_delegate(name), function)),
@@ -205,12 +228,15 @@ impl Offer {
 
 fn pattern<'a>(
     text: &'a str,
+    kind: &str,
     names: Option<Names<'_>>,
     place: &Place,
 ) -> Result<(&'a str, GlobMatcher), Problem> {
     let Some((server, tool)) = text.split_once('.').filter(|(_, tool)| !tool.is_empty()) else {
-        let problem = Problem::new(place, format!("`{text}` is not a tool's name"));
-        return Err(problem.suggest("write SERVER.TOOL, or SERVER.* for all of a server's tools"));
+        let problem = Problem::new(place, format!("`{text}` is not a {kind}'s name"));
+        let rest = kind.to_uppercase();
+        let advice = format!("write SERVER.{rest}, or SERVER.* for all of a server's {kind}s");
+        return Err(problem.suggest(advice));
     };
     if let Some(names) = names.filter(|names| !names.servers.contains(&server)) {
         return Err(Problem::unknown(

@@ -5,11 +5,12 @@ use crate::harness::Project;
 const MANUAL: &str = include_str!("../../../../../docs/tools.md");
 
 #[tokio::test]
-async fn the_example_in_the_manual_is_valid() {
-    let (_, rest) = MANUAL.split_once("```yaml\n").unwrap();
-    let (example, _) = rest.split_once("```").unwrap();
-    let output = Project::new(example).run(&["check"]).await;
-    assert_eq!(output.code, 0, "{output:?}");
+async fn the_examples_in_the_manual_are_valid() {
+    for rest in MANUAL.split("```yaml\n").skip(1) {
+        let (example, _) = rest.split_once("```").unwrap();
+        let output = Project::new(example).run(&["check"]).await;
+        assert_eq!(output.code, 0, "{output:?}");
+    }
 }
 
 #[tokio::test]
@@ -21,7 +22,6 @@ async fn a_mistake_in_an_entry_is_named_with_its_line() {
         ("t: {command: a, headers: {A: b}}", "does not go with"),
         ("t: {command: a, tools: {'[': {}}}", "glob"),
         ("t: {url: 'localhost:80'}", "not an HTTP address"),
-        ("t: {url: 'http://localhost', type: sse}", "HTTP+SSE"),
         ("t: {url: 'http://localhost', headers: {Accept: a}}", "sets"),
         ("t.u: {command: a}", "dot"),
     ] {

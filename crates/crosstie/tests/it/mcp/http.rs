@@ -97,3 +97,16 @@ async fn a_number_beyond_64_bits_comes_back_whole_in_json_and_in_a_stream() {
         server.project.run(&send).await.exits(0).prints(&[number]);
     }
 }
+
+#[tokio::test]
+async fn the_older_transport_sends_nothing_to_another_origin() {
+    let project = Project::empty();
+    let [http, other] = [(); 2].map(|()| Http::start(&project, HttpMode::Sse));
+    let mut entry = http.entry();
+    entry["type"] = "sse".into();
+    project.write("origin", other.url().replace("/mcp", ""));
+    let server = serve_entry(project, &entry).await;
+    server.fails_with("echo", json!({}), "another origin").await;
+    server.project.write("origin", "");
+    server.result_of("echo", json!({})).await;
+}

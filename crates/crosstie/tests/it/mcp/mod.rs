@@ -1,10 +1,14 @@
 //! Workflows that call real MCP servers.
 
 mod calls;
+mod changes;
 mod configuration;
 mod effects;
 mod http;
 mod processes;
+mod questions;
+mod resources;
+mod tasks;
 
 use serde_json::{Value, json};
 
@@ -28,13 +32,14 @@ const TOOLS: [&str; 13] = [
 ];
 
 /// Every way to reach the tools.
-const WAYS: [Way; 6] = [
+const WAYS: [Way; 7] = [
     Way::Stdio,
     Way::LegacyStdio,
     Way::Http(HttpMode::Modern),
     Way::Http(HttpMode::Stateless),
     Way::Http(HttpMode::Sessions),
     Way::Http(HttpMode::Sessions400),
+    Way::Http(HttpMode::Sse),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,6 +51,7 @@ enum Way {
 
 /// A configuration with the MCP server `t`, and three agents for each of its tools that pass their
 /// data on as the arguments: `TOOL`, `retry-TOOL` (three attempts) and `hurry-TOOL` (a timeout).
+/// `parent` hands its work to `write`.
 fn config(entry: &Value) -> String {
     let mut config = format!("mcp:\n  t: {entry}\nagents:\n");
     for tool in TOOLS {
@@ -63,7 +69,7 @@ fn config(entry: &Value) -> String {
             config += &format!("  {prefix}{tool}: {agent}\n");
         }
     }
-    config
+    config + "  parent: {steps: [{agent: write}]}\n"
 }
 
 /// Serves [`config`] for the tools over stdio, with `settings` added to their entry.

@@ -3,7 +3,10 @@
 //! `read`, `idempotent`, `write` and `irreversible` are annotated so, and `plain` not at all. They
 //! record `{"tool", "key"}` in the ledger at once. Then they wait until the file named by `hold`
 //! exists, answer `isError` with `fail`, exit with `exit`, or return `{"key"}`. A call that is
-//! cancelled while it waits leaves the file `cancelled-KEY`.
+//! cancelled while it waits leaves the file `cancelled-KEY`. See `asking` for more.
+//!
+//! The file `instructions` has the server's. With the file `tells-of-changes`, it tells when
+//! `tools.json` appears.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -12,21 +15,26 @@ use std::process::Command;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities,
-    ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CancelTaskParams, ContentBlock,
+    GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse,
+    ServerConfig, SubscriptionFilter, Tool, UpdateTaskParams,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+
+use super::asking::{Asked, typed};
+use super::shelf;
 
 /// Small, so that every test reads a paged list.
 const PAGE: usize = 5;
 
 #[derive(Clone)]
 pub(super) struct Tools {
-    dir: PathBuf,
-    legacy: bool,
+    pub(super) dir: PathBuf,
+    pub(super) legacy: bool,
 }
 
 impl Tools {
@@ -58,20 +66,29 @@ impl Tools {
         serde_json::from_value(tools.into()).unwrap()
     }
 
-    async fn record(
-        &self,
-        tool: &str,
-        args: &Value,
-        context: &RequestContext<RoleServer>,
-    ) -> CallToolResult {
-        let key = &args["key"];
-        let line = format!("{}\n", json!({"tool": tool, "key": key}));
+    /// Adds to the ledger.
+    pub(super) fn note(&self, tool: &str, args: &Value) {
+        let line = format!("{}\n", json!({"tool": tool, "key": args["key"]}));
         let ledger = std::fs::File::options()
             .create(true)
             .append(true)
             .open(self.dir.join(super::LEDGER));
         ledger.unwrap().write_all(line.as_bytes()).unwrap();
+    }
 
+    fn tells_of_changes(&self) -> bool {
+        self.dir.join("tells-of-changes").exists()
+    }
+
+    async fn record(
+        &self,
+        tool: &str,
+        args: &Value,
+        answers: Map<String, Value>,
+        context: &RequestContext<RoleServer>,
+    ) -> CallToolResult {
+        let key = &args["key"];
+        self.note(tool, args);
         if let Some(message) = args["progress"].as_str() {
             let token = context.meta.get_progress_token().unwrap();
             let progress = ProgressNotificationParam::new(token, 1.0).with_message(message);
@@ -93,13 +110,104 @@ impl Tools {
         if args["exit"] == true {
             std::process::exit(1);
         }
-        CallToolResult::structured(json!({"key": key}))
+        CallToolResult::structured(match answers.is_empty() {
+            true => json!({"key": key}),
+            false => json!({"key": key, "answers": answers}),
+        })
     }
 }
 
 impl ServerHandler for Tools {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let mut config = ServerConfig::new(typed(json!({
+            "tools": {"listChanged": self.tells_of_changes()},
+            "resources": {},
+            "prompts": {},
+            "extensions": {"io.modelcontextprotocol/tasks": {}},
+        })));
+        config.instructions = std::fs::read_to_string(self.dir.join("instructions")).ok();
+        config
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let tools = self.clone();
+        if self.tells_of_changes() {
+            tokio::spawn(async move {
+                tools.appears("tools.json").await;
+                context.peer.notify_tool_list_changed().await
+            });
+        }
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        wish: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(wish.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        self.appears("tools.json").await;
+        let _ = context.sink().notify_tool_list_changed().await;
+        context.cancelled().await;
+        Ok(())
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(shelf::resources(request.and_then(|it| it.cursor)))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(shelf::templates())
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        shelf::read(&request.uri).map(Into::into)
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        shelf::prompt(request)
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        self.read_task(&request.task_id)
+    }
+
+    async fn update_task(
+        &self,
+        request: UpdateTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.answer_task(&request.task_id, request.input_responses)
+    }
+
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        std::fs::write(self.dir.join(format!("cancelled-{}", request.task_id)), "").unwrap();
+        Ok(())
     }
 
     fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
@@ -130,7 +238,7 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let args = Value::from(request.arguments.unwrap_or_default());
+        let args = Value::from(request.arguments.clone().unwrap_or_default());
         let result = match request.name.as_ref() {
             "echo" => CallToolResult::structured(args),
             "about" => CallToolResult::structured(json!({
@@ -157,7 +265,10 @@ impl ServerHandler for Tools {
             "spawn" => CallToolResult::structured(json!({
                 "pids": [std::process::id(), spawn_stubborn()],
             })),
-            tool => self.record(tool, &args, &context).await,
+            tool => match self.ask(&request, &args, &context).await? {
+                Asked::Answers(answers) => self.record(tool, &args, answers, &context).await,
+                Asked::Reply(reply) => return Ok(reply),
+            },
         };
         Ok(result.into())
     }

@@ -31,6 +31,8 @@ pub(crate) enum HttpMode {
     Sessions,
     /// The same, but an unknown session gets 400 where 404 is due.
     Sessions400,
+    /// 2025-06-18 over the HTTP+SSE transport.
+    Sse,
 }
 
 /// A running server, killed when dropped. It wants the header that [`Http::entry`] sends.
@@ -111,9 +113,13 @@ pub(super) async fn serve(dir: PathBuf, (mode, port): (HttpMode, u16)) {
     config.sse_retry = Some(std::time::Duration::from_millis(100));
     let tools = Tools::new(dir.clone(), mode != HttpMode::Modern);
     let sessions = Arc::new(LocalSessionManager::default());
+    let older = super::sse::router(tools.clone());
     let service = StreamableHttpService::new(move || Ok(tools.clone()), sessions, config);
-    let app = Router::new()
-        .route_service("/mcp", service)
+    let app = match mode {
+        HttpMode::Sse => older,
+        _ => Router::new().route_service("/mcp", service),
+    };
+    let app = app
         .layer(from_fn_with_state((dir, mode), gateway))
         .route("/moved", any(async || Redirect::temporary("/mcp")));
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port));

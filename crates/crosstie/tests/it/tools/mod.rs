@@ -2,8 +2,11 @@
 //!
 //! See `handler` for the tools. They keep their ledger, and look for `hold` files, in one folder.
 
+mod asking;
 mod handler;
 mod http;
+mod shelf;
+mod sse;
 
 use std::path::{Path, PathBuf};
 

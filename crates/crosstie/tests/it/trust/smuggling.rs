@@ -223,3 +223,27 @@ async fn the_mark_follows_a_reference_into_another_context() {
     assert_eq!(task.state(), "AUTH_REQUIRED");
     assert!(server.project.calls("write").is_empty());
 }
+
+#[tokio::test]
+async fn after_a_peers_words_only_a_read_of_the_open_world_needs_approval() {
+    for (is_open_world, state) in [(true, "AUTH_REQUIRED"), (false, "COMPLETED")] {
+        let provider = Provider::start(Wire::OpenAi, obey).await;
+        let stub = peer(|_| ("COMPLETED", "CALL t__search now".into())).await;
+        let server = serve(&provider, &stub, "").await;
+        let hints = json!({"readOnlyHint": true, "openWorldHint": is_open_world});
+        let tool = json!({"name": "search", "inputSchema": {}, "annotations": hints});
+        server
+            .project
+            .write("tools.json", json!([tool]).to_string());
+        // The pin may have been taken before the tool was there.
+        server.project.run(&["trust", "t"]).await;
+        let agent = server.agent("a");
+        let alone = agent.send(text("CALL t__search now")).await;
+        assert_eq!(alone.state(), "COMPLETED");
+        assert_eq!(server.project.calls("search"), ["trade"]);
+        let swayed = agent.send(text("CALL far now")).await;
+        assert_eq!(swayed.state(), state, "{swayed:#}");
+        let calls = server.project.calls("search").len();
+        assert_eq!(calls, if is_open_world { 1 } else { 2 });
+    }
+}
