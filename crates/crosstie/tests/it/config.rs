@@ -154,7 +154,7 @@ fn every_yaml_example_in_the_manual_is_a_valid_configuration() {
     assert!(examples >= 10, "only {examples} examples were found");
 }
 
-/// An example may leave out `agents`, and may read variables that are not set here.
+/// An example may leave out `agents`, and may read variables and an editor's file.
 fn load_example(example: &str) -> Result<(), crosstie::config::Error> {
     let project = Project::empty();
     let has_agents = example.lines().any(|line| line.starts_with("agents:"));
@@ -164,6 +164,9 @@ fn load_example(example: &str) -> Result<(), crosstie::config::Error> {
         "agents: {a: {output: x}}"
     };
     project.write("crosstie.yaml", format!("{example}{agents}"));
+    std::fs::create_dir(project.path(".vscode")).unwrap();
+    let servers = r#"{"servers": {"netbox": {"command": "netbox-mcp"}}}"#;
+    project.write(".vscode/mcp.json", servers);
     let names = example
         .split("${")
         .skip(1)

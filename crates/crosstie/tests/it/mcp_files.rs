@@ -198,15 +198,3 @@ async fn a_file_that_cannot_be_read_is_a_mistake_that_shows_no_key() {
     project.write("mcp.json", "{\"tools\": {}}");
     assert!(refusal().await.contains("has no `mcpServers`"));
 }
-
-#[tokio::test]
-async fn the_manuals_example_is_valid() {
-    let manual = include_str!("../../../../docs/mcp-files.md");
-    let example = manual.split("```").nth(1).unwrap();
-    let project = Project::new(example.trim_start_matches("yaml"));
-    std::fs::create_dir(project.path(".vscode")).unwrap();
-    let file = json!({"servers": {"netbox": {"command": "netbox-mcp"}}});
-    project.write(".vscode/mcp.json", file.to_string());
-    let checked = project.run(&["check"]).await;
-    assert_eq!(checked.code, 0, "{checked:?}");
-}
