@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 pub(crate) const DOMAIN: &str = "a2a-protocol.org";
 
 /// An error that a server reports to a client.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("{message}")]
 pub struct Error {
     /// What a program should branch on.
@@ -16,7 +16,7 @@ pub struct Error {
 }
 
 /// The errors of JSON-RPC, and of section 5.4 of the specification.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum ErrorKind {
     /// The body is not JSON.
     Parse,

@@ -1,6 +1,7 @@
 //! Puts the parts together into a running server.
 
 mod live;
+mod storage;
 mod wiring;
 
 use std::io;
@@ -14,12 +15,13 @@ use crosstie_engine::store::{Store, StoreError};
 use crosstie_engine::trust::Pins;
 use crosstie_engine::{Engine, Setup, Vault, secrets};
 use crosstie_server::{Front, Port, Tls, TlsError};
-use crosstie_store::{OpenError, Sqlite};
+use crosstie_store::{DatabaseError, OpenError};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use url::Url;
 
 pub(crate) use self::live::{Live, ReloadError};
+pub(crate) use self::storage::Keys;
 use self::wiring::Wiring;
 use crate::config::Config;
 use crate::data_dir::Announcement;
@@ -62,6 +64,12 @@ pub enum StartError {
     /// Its database is in use, or is not one that it can read.
     #[error(transparent)]
     Open(#[from] OpenError),
+    /// Its PostgreSQL database cannot be reached, or is not one that it can use.
+    #[error("{0} (server.database)")]
+    Database(#[from] DatabaseError),
+    /// The other nodes have another secret.
+    #[error("server.secret is not the one that {0} was set up with; give every node the same")]
+    Secret(String),
     /// Its database failed.
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -97,11 +105,10 @@ impl App {
             cause,
         };
 
-        folder.create().map_err(in_folder)?;
-        let store = wrap(Arc::new(Sqlite::open(folder.path())?));
+        let (store, keys) = storage::open(&config.server).await?;
+        let (store, key, operator_token) = (wrap(store), keys.key, keys.operator_token);
         let pins = Arc::new(Pins::open(store.clone()).await?);
         let server = &config.server;
-        let operator_token = folder.ensure_operator_token().map_err(in_folder)?;
         secrets::add(&operator_token);
         // Before the engine starts: a server that cannot listen must not begin any call.
         let address = server.listen;
@@ -116,7 +123,6 @@ impl App {
         let certificate = tls.as_ref().map(Tls::certificate);
         let announcement = folder.announce(&url, certificate).map_err(in_folder)?;
 
-        let key = folder.ensure_key().map_err(in_folder)?;
         if address.ip().is_unspecified() && server.public_url.is_none() {
             tracing::warn!(
                 "cards advertise {url}, which only this machine can reach; set server.public_url"

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -11,6 +11,7 @@ use url::Url;
 const TOKEN: &str = "operator.token";
 const KEY: &str = "secret.key";
 const ADDRESS: &str = "address";
+const MIGRATED: &str = "migrated";
 const CERTIFICATE: &str = "certificate.der";
 
 /// A server's `data_dir`.
@@ -93,11 +94,37 @@ impl DataDir {
             _ => {}
         }
         let token = hex::encode(rand::random::<[u8; 32]>());
-        let draft = self.draft(&token)?;
+        self.write(name, &token)?;
+        Ok(token)
+    }
+
+    /// Leaves the token of a cluster where the commands look for it.
+    pub(crate) fn set_operator_token(&self, token: &str) -> io::Result<()> {
+        self.write(TOKEN, token)
+    }
+
+    /// Notes that the tasks have been copied to `database`, and go on there.
+    pub(crate) fn mark_migrated(&self, database: &str) -> io::Result<()> {
+        self.write(MIGRATED, database)
+    }
+
+    /// Fails if the tasks have been copied, as running them in two places would repeat their calls.
+    pub(crate) fn check_not_migrated(&self) -> io::Result<()> {
+        match self.secret(MIGRATED) {
+            Ok(database) => Err(io::Error::other(format!(
+                "its tasks were moved to {database}, so set server.database; \
+                 only if no node has run there, delete the file `{MIGRATED}` in it to go back"
+            ))),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn write(&self, name: &str, line: &str) -> io::Result<()> {
+        let draft = self.draft(line)?;
         draft.as_file().sync_all()?;
         draft.persist(self.0.join(name))?;
-        File::open(&self.0)?.sync_all()?;
-        Ok(token)
+        File::open(&self.0)?.sync_all()
     }
 
     /// Says where the server listens, for as long as the result is held.
@@ -112,8 +139,8 @@ impl DataDir {
         let draft = self.draft(url.as_str().trim_end_matches('/'))?;
         draft.as_file().lock()?;
         let path = self.0.join(ADDRESS);
-        let _lock = draft.persist(&path)?;
-        Ok(Announcement { path, _lock })
+        let lock = draft.persist(&path)?;
+        Ok(Announcement { path, lock })
     }
 
     /// Says which certificate the server presents.
@@ -135,12 +162,17 @@ impl DataDir {
 /// The address file of a running server.
 pub(crate) struct Announcement {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Drop for Announcement {
     fn drop(&mut self) {
-        // One that stays behind is unlocked, and so counts for nothing.
-        let _ = fs::remove_file(&self.path);
+        // Nodes of a cluster may share the folder, and the last to start has the file.
+        if let (Ok(ours), Ok(there)) = (self.lock.metadata(), fs::metadata(&self.path))
+            && ours.ino() == there.ino()
+        {
+            // One that stays behind is unlocked, and so counts for nothing.
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }

@@ -158,7 +158,7 @@ impl Ruling {
 }
 
 /// Why a ruling was not taken.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 pub enum RulingError {
     /// There is no such item.
     #[error("there is no item {0} in the inbox; `crosstie inbox` lists what waits")]

@@ -1,6 +1,7 @@
 //! Grants and tokens at rest, and what a task waits for when one is missing.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -9,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::Vault;
 use crate::event::encoded;
 use crate::store::{Kept, Store, StoreError};
+
+/// How often a lock that another node has is asked for, and a lock that cannot be freed is tried.
+const LOCK_RETRY: Duration = Duration::from_millis(50);
 
 /// Encrypted values by name. Each write wakes the tasks that have a [`Need`] of that name.
 pub struct Keyring {
@@ -59,6 +63,23 @@ impl Keyring {
         self.store.keep(name.into(), kept).await
     }
 
+    /// Waits until no other node has locked an entry, and locks it. A node that dies loses its
+    /// locks with its lease. On a single server this does nothing.
+    pub async fn lock(&self, name: &str) -> Result<Lock, StoreError> {
+        // Made first, so that a lock whose reply is lost is freed too.
+        let lock = Lock {
+            store: Arc::clone(&self.store),
+            name: name.into(),
+            token: rand::random(),
+        };
+        while let Some(cluster) = self.store.cluster()
+            && !cluster.lock(name.into(), lock.token).await?
+        {
+            tokio::time::sleep(LOCK_RETRY).await;
+        }
+        Ok(lock)
+    }
+
     /// Encrypts a value for one purpose, for someone else to hold.
     pub fn seal(&self, purpose: &str, value: &impl Serialize) -> Vec<u8> {
         self.vault.seal(purpose, encoded(value))
@@ -67,5 +88,29 @@ impl Keyring {
     /// The reverse of [`Self::seal`].
     pub fn open<T: DeserializeOwned>(&self, purpose: &str, sealed: Vec<u8>) -> Option<T> {
         serde_json::from_slice(&self.vault.open(purpose, sealed).ok()?).ok()
+    }
+}
+
+/// A locked entry of the [`Keyring`], until it is dropped.
+pub struct Lock {
+    store: Arc<dyn Store>,
+    name: String,
+    token: i64,
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let (Some(_), Ok(runtime)) = (self.store.cluster(), tokio::runtime::Handle::try_current())
+        else {
+            return;
+        };
+        let (store, name, token) = (Arc::clone(&self.store), self.name.clone(), self.token);
+        runtime.spawn(async move {
+            while let Some(cluster) = store.cluster()
+                && cluster.unlock(name.clone(), token).await.is_err()
+            {
+                tokio::time::sleep(LOCK_RETRY).await;
+            }
+        });
     }
 }

@@ -8,15 +8,26 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use crosstie_a2a::{ErrorKind, TaskState, Timestamp};
 
+use crate::cluster::Cluster;
 use crate::{ItemId, TaskId, View};
 
 /// A database of tasks.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
+    /// The other nodes, if several can share this store.
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        None
+    }
+
     /// Applies all of a change or none of it, and returns once that would survive power loss.
     ///
     /// It fails with [`StoreError::Conflict`] unless the stored version is the one before the
-    /// change's. That check fences off a writer that has lost the task to another.
+    /// change's. That check fences off a writer that has lost the task to another. In a cluster
+    /// it also fails so if another node holds the task or has taken one of the same messages, or
+    /// if this node has been expelled.
+    ///
+    /// After [`StoreError::Unavailable`] the change may be stored all the same. Trying the same
+    /// `Arc` again then succeeds, with no second effect.
     async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError>;
 
     /// Whether it can be written now. It must be cheap, and must notice a recovery by itself: a
@@ -91,8 +102,10 @@ pub trait Store: Send + Sync + 'static {
     /// Every pin, with its party.
     async fn pins(&self) -> Result<Vec<(String, String)>, StoreError>;
 
-    /// Sets a party's pin, and in the same commit adds `record` to the audit log.
-    async fn put_pin(&self, party: String, body: String, record: String) -> Result<(), StoreError>;
+    /// Sets a party's pin, and in the same commit adds its record to the audit log.
+    ///
+    /// It fails with [`StoreError::Conflict`] unless the stored pin is the one that it replaces.
+    async fn put_pin(&self, pin: NewPin) -> Result<(), StoreError>;
 
     /// Keeps agent definitions under their ids. Those that are already there stay as they are.
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError>;
@@ -186,6 +199,8 @@ pub struct Segment {
 pub struct Change {
     /// The head after the commit. Version 1 creates the task.
     pub head: Head,
+    /// Whether the task leaves memory with it, so that any node may take it.
+    pub is_last: bool,
     /// What is added to the log.
     pub segment: Segment,
     /// The messages that the task took, and when.
@@ -208,6 +223,19 @@ pub struct Change {
     pub letters: Vec<(String, Vec<u8>)>,
     /// The entries of the keyring that the task now waits for.
     pub awaited: Vec<Awaited>,
+}
+
+/// A change of what a party is believed to be.
+#[derive(Clone, Debug)]
+pub struct NewPin {
+    /// The party.
+    pub party: String,
+    /// The body of its pin so far, if it has one.
+    pub replaces: Option<String>,
+    /// The new body.
+    pub body: String,
+    /// For the audit log.
+    pub record: String,
 }
 
 /// An entry of the keyring.

@@ -16,10 +16,13 @@ use serde_json::{Value, json};
 use crate::Caller;
 use crate::audit::{Event, Record};
 use crate::id::Fingerprint;
-use crate::store::{Store, StoreError};
+use crate::store::{NewPin, Store, StoreError};
 
 /// A server that hangs holds up a review no longer than this.
 const LOOK_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// How often a node that sees a difference looks whether it has been accepted on another.
+const IN_STEP: Duration = Duration::from_millis(250);
 
 /// A server that keeps inventing tools must not fill the memory.
 const MOST_OFFERED: usize = 20_000;
@@ -44,6 +47,9 @@ struct Pin {
     /// The claims that differ, as they were last seen.
     #[serde(skip)]
     offered: Claims,
+    /// Its body in the store.
+    #[serde(skip)]
+    stored: Option<String>,
 }
 
 /// How a party differs from its pin.
@@ -94,6 +100,12 @@ fn labels<'a>(labels: impl Iterator<Item = &'a String>) -> String {
 }
 
 impl Pin {
+    fn read(body: String) -> Result<Self, StoreError> {
+        let pin: Self = serde_json::from_str(&body)?;
+        let stored = Some(body);
+        Ok(Self { stored, ..pin })
+    }
+
     fn difference(&self, party: &str) -> Option<Difference> {
         let changes = self.offered.iter().map(|(what, now)| Change {
             what: what.clone(),
@@ -123,7 +135,7 @@ impl Pins {
     pub fn detached(rows: Vec<(String, String)>) -> Result<Self, StoreError> {
         let mut pins = BTreeMap::new();
         for (party, body) in rows {
-            pins.insert(party, serde_json::from_str::<Pin>(&body)?);
+            pins.insert(party, Pin::read(body)?);
         }
         Ok(Self {
             store: None,
@@ -156,13 +168,64 @@ impl Pins {
         vouched: &[&str],
     ) -> Result<Claims, StoreError> {
         let _changing = self.changing.lock().await;
+        // While the store is away, what is known here will do. A change still needs the store.
+        drop(self.catch_up().await);
+        loop {
+            match self
+                .compare_known(party, address, claims.clone(), vouched)
+                .await
+            {
+                Err(StoreError::Conflict) if self.catch_up().await? => {}
+                accepted => return accepted,
+            }
+        }
+    }
+
+    /// Takes on the pins that other nodes have stored, and says whether there were any.
+    async fn catch_up(&self) -> Result<bool, StoreError> {
+        let Some(store) = self.shared_store() else {
+            return Ok(false);
+        };
+        let (rows, mut has_changed) = (store.pins().await?, false);
+        let mut pins = self.pins.lock();
+        for (party, body) in rows {
+            let known = pins.get(&party);
+            if known.is_some_and(|known| known.stored.as_ref() == Some(&body)) {
+                continue;
+            }
+            let mut pin = Pin::read(body)?;
+            if let Some(known) = known.filter(|known| known.address == pin.address) {
+                pin.offered.clone_from(&known.offered);
+                (pin.offered).retain(|what, now| pin.accepted.get(what) != Some(&*now));
+                self.acceptances.fetch_add(1, Ordering::Release);
+            }
+            pins.insert(party, pin);
+            has_changed = true;
+        }
+        Ok(has_changed)
+    }
+
+    /// The store, if other nodes have it too.
+    fn shared_store(&self) -> Option<Arc<dyn Store>> {
+        (self.store.as_ref()?.upgrade()).filter(|store| store.cluster().is_some())
+    }
+
+    async fn compare_known(
+        &self,
+        party: &str,
+        address: &str,
+        claims: Claims,
+        vouched: &[&str],
+    ) -> Result<Claims, StoreError> {
         let known = self.pins.lock().get(party).cloned();
+        let stored = known.as_ref().and_then(|pin| pin.stored.clone());
         let Some(mut pin) = known.filter(|pin| pin.address == address) else {
             let change = format!("{party} was pinned: {}", labels(claims.keys()));
             let pin = Pin {
                 address: address.to_owned(),
                 accepted: claims.clone(),
                 offered: Claims::new(),
+                stored,
             };
             return self.keep(party, pin, change, None).await.map(|()| claims);
         };
@@ -211,6 +274,7 @@ impl Pins {
         by: &Caller,
     ) -> Result<Option<Difference>, StoreError> {
         let _changing = self.changing.lock().await;
+        self.catch_up().await?;
         let mut differences = self.differences().into_iter();
         let Some(difference) = differences.find(|it| it.digest == digest) else {
             return Ok(None);
@@ -229,7 +293,7 @@ impl Pins {
     async fn keep(
         &self,
         party: &str,
-        pin: Pin,
+        mut pin: Pin,
         change: String,
         by: Option<String>,
     ) -> Result<(), StoreError> {
@@ -243,9 +307,13 @@ impl Pins {
                 event: Event::Trust { name, change, by },
             };
             let body = serde_json::to_string(&pin)?;
-            store
-                .put_pin(party.to_owned(), body, record.encode())
-                .await?;
+            let new = NewPin {
+                party: party.to_owned(),
+                replaces: pin.stored.replace(body.clone()),
+                body,
+                record: record.encode(),
+            };
+            store.put_pin(new).await?;
         }
         self.pins.lock().insert(party.to_owned(), pin);
         Ok(())
@@ -281,10 +349,31 @@ impl Review {
         digest: &str,
         by: &Caller,
     ) -> Result<Option<Difference>, StoreError> {
+        // The operator may have been shown it by another node.
+        if !self.pins.differences().iter().any(|it| it.digest == digest) {
+            self.look().await;
+        }
         let accepted = self.pins.accept(digest, by).await?;
         // So that it is in use by the time that the operator is told.
         self.look().await;
         Ok(accepted)
+    }
+
+    /// Puts into use what is accepted on other nodes. On a single server it returns at once.
+    pub async fn keep_in_step(&self) {
+        let pins = &self.pins;
+        let mut seen = pins.acceptances();
+        while pins.shared_store().is_some() {
+            tokio::time::sleep(IN_STEP).await;
+            if pins.pins.lock().values().any(|pin| !pin.offered.is_empty()) {
+                let _changing = pins.changing.lock().await;
+                // The store reports its own failures, and the next round tries again.
+                drop(pins.catch_up().await);
+            }
+            if std::mem::replace(&mut seen, pins.acceptances()) != seen {
+                self.look().await;
+            }
+        }
     }
 
     async fn look(&self) {

@@ -1,4 +1,7 @@
+use std::num::NonZeroU32;
+
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
+use aws_lc_rs::pbkdf2;
 
 use crate::store::StoreError;
 
@@ -9,6 +12,20 @@ impl Vault {
     /// A vault with this key.
     pub fn new(key: &[u8; 32]) -> Self {
         Self(RandomizedNonceKey::new(&AES_256_GCM, key).expect("AES-256 takes 32 bytes"))
+    }
+
+    /// A vault whose key is stretched from a secret that a person may have chosen.
+    pub fn from_secret(secret: &str, salt: &[u8; 16]) -> Self {
+        const ROUNDS: NonZeroU32 = NonZeroU32::new(210_000).expect("it is not 0");
+        let mut key = [0; 32];
+        pbkdf2::derive(
+            pbkdf2::PBKDF2_HMAC_SHA512,
+            ROUNDS,
+            salt,
+            secret.as_bytes(),
+            &mut key,
+        );
+        Self::new(&key)
     }
 
     /// Encrypts a secret for one `place`. It opens only there, so rows cannot be swapped.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
+use crosstie_engine::cluster::Cluster;
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, Kept, MessageKey, Page, Query, Read, SignalId, Store,
-    StoreError, Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Query, Read, SignalId,
+    Store, StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId, audit};
 
@@ -36,6 +37,10 @@ macro_rules! passing_on {
         #[async_trait]
         #[deny(clippy::missing_trait_methods, reason = "a default would hide the store's own")]
         impl Store for Intercepted {
+            fn cluster(&self) -> Option<&dyn Cluster> {
+                self.store.cluster()
+            }
+
             async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError> {
                 self.interceptor.commit(&*self.store, change).await
             }
@@ -70,7 +75,7 @@ passing_on! {
     fn kept(name: String) -> Option<Kept>;
     fn keep(name: String, kept: Kept) -> ();
     fn pins() -> Vec<(String, String)>;
-    fn put_pin(party: String, body: String, record: String) -> ();
+    fn put_pin(pin: NewPin) -> ();
     fn put_definitions(definitions: Vec<(String, String)>) -> ();
     fn definition(id: String) -> Option<String>;
 }

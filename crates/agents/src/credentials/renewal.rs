@@ -88,6 +88,7 @@ impl Access {
             return Err(Error::Unusable(why.into()));
         }
         let (keyring, entry) = (&self.home()?.keyring, self.entry("grant", caller));
+        let mut lock = None;
         loop {
             let (version, grant) = keyring.read::<Option<Grant>>(&entry).await?;
             let Some(grant) = grant.flatten() else {
@@ -108,6 +109,11 @@ impl Access {
                 .protect(grant.refresh_token.iter().chain(&grant.client.secret));
             if grant.token.is_good(rejected) {
                 return Ok(grant.token);
+            }
+            // A refresh token may be good for one use, which another node may be making now.
+            if lock.is_none() {
+                lock = Some(keyring.lock(&entry).await?);
+                continue;
             }
             let refreshed = self.refresh(grant).await?;
             // The old refresh token may be spent, so the new one must not be given up.

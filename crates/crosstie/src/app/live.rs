@@ -84,7 +84,8 @@ impl Live {
         loop {
             let config = configs.borrow_and_update().clone();
             let work = async {
-                config.peers.clone().keep_fresh().await;
+                let review = config.pin_with(Arc::clone(&self.wiring.pins));
+                tokio::join!(config.peers.clone().keep_fresh(), review.keep_in_step());
                 std::future::pending().await
             };
             tokio::select! {

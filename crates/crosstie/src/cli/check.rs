@@ -31,7 +31,10 @@ impl Check {
         let last_words = LastWords::default();
         let mut differences = Vec::new();
         if self.connect {
-            let pins = Pins::detached(Sqlite::pins_in(config.server.data_dir.path())?)?;
+            let pins = Pins::detached(match &config.server.database {
+                Some(database) => database.pins().await?,
+                None => Sqlite::pins_in(config.server.data_dir.path())?,
+            })?;
             let pins = config.pin_with(pins).pins;
             match logs::chosen() {
                 Some(filter) => logs::start(&filter, global.json)?,

@@ -14,6 +14,7 @@ mod init;
 mod last_words;
 mod location;
 mod logs;
+mod migrate;
 mod probe;
 mod progress;
 mod retry;
@@ -70,6 +71,7 @@ enum Command {
     Settle(settle::Settle),
     Audit(audit::Audit),
     Trust(trust::Trust),
+    Migrate(migrate::Migrate),
     /// Serve the tools of an example over MCP, on standard input and output
     #[command(hide = true)]
     ExampleTools {
@@ -109,6 +111,7 @@ impl Command {
             Self::Retry(command) => command.run(global).await,
             Self::Audit(command) => command.run(global).await,
             Self::Settle(command) => command.run(global).await,
+            Self::Migrate(command) => command.run(global).await,
             Self::Trust(command) => command.run(global).await,
             Self::ExampleTools { name } => {
                 crate::example::serve_tools(&name).await?;

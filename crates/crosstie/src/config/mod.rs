@@ -2,6 +2,7 @@
 
 mod advice;
 mod auth;
+mod cluster;
 mod definition;
 mod document;
 mod environment;

@@ -100,7 +100,10 @@ fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, environment: Option<&Envi
             secrets::add(key);
         }
     }
-    if let Ok(url) = Url::parse(&text) {
+    // The database's URL has a reader of its own.
+    if let Ok(url) = Url::parse(&text)
+        && path[..] != ["server", "database"]
+    {
         url.password().into_iter().for_each(secrets::add);
         if let [_, _, "url" | "http" | "base_url"] = path[..] {
             let keys = url.query_pairs().filter(|(name, _)| says_secret(name));

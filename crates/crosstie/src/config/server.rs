@@ -9,11 +9,13 @@ use crosstie_agents::egress::AddressRule;
 use crosstie_agents::{Period, Place, Problem};
 use crosstie_engine::Settings;
 use crosstie_server::{Tls, TlsError, is_local_host};
+use crosstie_store::Database;
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
+use super::cluster;
 use crate::DataDir;
 
 const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7400);
@@ -35,6 +37,12 @@ pub(super) struct ServerSpec {
     pub(super) public_url: Option<String>,
     /// The folder of the database and the operator token. The default is `.crosstie`.
     pub(super) data_dir: Option<PathBuf>,
+    /// A postgres:// URL, which replaces SQLite. Servers that share it are the nodes of a cluster.
+    database: Option<String>,
+    /// Protects keys, grants and the operator token in the database. All nodes need the same.
+    secret: Option<String>,
+    /// Within this time, the other nodes take over a silent node's tasks. The default is 10 seconds.
+    lease: Option<Period>,
     /// How long a stream may be silent before it gets a comment. The default is 3 seconds.
     keep_alive: Option<Period>,
     /// For how long a repeat of a message is the same message. The default is 24 hours; 0 is off.
@@ -90,6 +98,12 @@ pub struct Server {
     pub public_url: Option<Url>,
     /// Where tasks and the operator token are kept.
     pub data_dir: DataDir,
+    /// With this the tasks are kept there instead, and there is a `secret`.
+    pub database: Option<Database>,
+    /// Protects the keys in the `database`.
+    pub secret: Option<String>,
+    /// For how long a silent node keeps its tasks.
+    pub lease: Duration,
     /// How long a stream may be silent before it gets a comment.
     pub keep_alive: Duration,
     /// For how long a repeat of a message is the same message.
@@ -110,7 +124,7 @@ pub struct Server {
     pub tls: Option<TlsFiles>,
 }
 
-fn place(key: &str) -> Place {
+pub(super) fn place(key: &str) -> Place {
     Place::default().key("server").key(key)
 }
 
@@ -151,6 +165,9 @@ impl ServerSpec {
             let problem = Problem::new(&place("data_dir"), "only a shell knows `~`");
             problems.push(problem.suggest("write `${HOME}`"));
         }
+        let database = cluster::database(self.database.as_deref(), folder, problems);
+        let secret = cluster::secret(self.secret.as_deref(), database.is_some(), problems);
+        let lease = cluster::lease(self.lease, problems);
         let ranges = self
             .allow_addresses
             .iter()
@@ -161,6 +178,9 @@ impl ServerSpec {
         Server {
             notify: notify.ok().flatten(),
             signing_keys,
+            database,
+            secret,
+            lease,
             auth: None,
             a2a_versions: versions.ok().flatten().unwrap_or(Version::ALL.into()),
             allow_addresses: AddressRule::allowing(ranges.collect()),

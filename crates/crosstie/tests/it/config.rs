@@ -88,7 +88,7 @@ async fn paths_are_relative_to_the_file_and_the_environment_outranks_dot_env() {
 
 #[tokio::test]
 async fn the_data_folder_is_private_and_tells_where_a_running_server_is() {
-    let mut server = Server::start("agents: {a: {output: x}}").await;
+    let mut server = Project::on_sqlite("agents: {a: {output: x}}").serve().await;
     server.agent("a").send(text("x")).await;
     let folder = DataDir::new(server.project.path(".crosstie"));
     let mode = |name| {

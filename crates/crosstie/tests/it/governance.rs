@@ -182,7 +182,9 @@ async fn a_crash_after_the_approval_never_pays_twice() {
 
 #[tokio::test]
 async fn editing_removing_or_reordering_a_stored_row_is_found_at_its_place() {
-    let mut server = start("").await;
+    let project = Project::on(None);
+    project.configure(&config(&project, ""));
+    let mut server = project.serve().await;
     for key in ["a", "b"] {
         server.agent("pays").send(payment(key, 5)).await;
     }

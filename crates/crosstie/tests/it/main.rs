@@ -4,6 +4,7 @@
 mod auth;
 mod bindings;
 mod cli;
+mod cluster;
 mod config;
 mod credentials;
 mod decisions;

@@ -40,6 +40,14 @@ impl Claims {
     }
 }
 
+impl Claim {
+    /// Stands for the claim of the node that forwarded the message.
+    pub(crate) fn held_elsewhere(key: MessageKey) -> Self {
+        let claims = Arc::default();
+        Self { claims, key }
+    }
+}
+
 impl Drop for Claim {
     fn drop(&mut self) {
         self.claims.0.remove(&self.key);

@@ -46,6 +46,10 @@ impl Engine {
             self.shared.end_grace();
             self.drivers_leave_within(STORE_PATIENCE).await;
         }
+        if let Some(cluster) = self.shared.store.cluster() {
+            // If this fails, the lease runs out instead.
+            drop(timeout(STORE_PATIENCE, cluster.leave()).await);
+        }
         self.shared.hub.fail_all(&shutting_down());
     }
 

@@ -80,6 +80,7 @@ impl Engine {
     /// Starts an engine. Every unfinished task in the store goes on by itself.
     pub async fn start(setup: Setup) -> Result<Self, StoreError> {
         let shared = Arc::new(Shared::new(setup).await?);
+        shared.join_cluster();
         tokio::spawn(runtime::sweep(Arc::downgrade(&shared)));
         Ok(Self {
             shared,

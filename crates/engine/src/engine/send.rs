@@ -11,7 +11,7 @@ use crate::journal::Origin;
 use crate::machine::SealedWebhook;
 use crate::runtime::{Accepted, Canceled, Command, Delivery, Reply, Until};
 use crate::signal::Start;
-use crate::store::Read;
+use crate::store::{MessageKey, Read};
 use crate::{Caller, DEPTH_KEY, Registration, Subscription, TaskId, View};
 
 /// Ids are indexed and repeated in every event.
@@ -28,6 +28,12 @@ struct Routed {
     claim: Option<Claim>,
     webhook: Option<Box<SealedWebhook>>,
     history: Option<usize>,
+}
+
+impl Routed {
+    fn key(&self) -> Option<MessageKey> {
+        self.claim.as_ref().map(|claim| claim.key)
+    }
 }
 
 enum Destination {
@@ -51,8 +57,14 @@ impl Engine {
             _ => Reply::WhenSettled,
         };
         let routed = self.route(caller, agent, request).await?;
-        let (id, history) = (routed.id, routed.history);
-        let mut accepted = self.deliver(caller, agent, routed, when).await?;
+        let (mut id, history, key) = (routed.id, routed.history, routed.key());
+        let mut accepted = match self.deliver(caller, agent, routed, when).await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                id = Box::pin(self.taken_after_all(key, error)).await?;
+                Box::pin(self.repeat(id, when)).await?
+            }
+        };
         if when == Reply::WhenSettled && !accepted.task.status.state.is_settled() {
             accepted = Box::pin(self.settled(id)).await?;
         }
@@ -75,10 +87,17 @@ impl Engine {
         request: SendMessageRequest,
     ) -> Result<Subscription, Error> {
         let routed = self.route(caller, agent, request).await?;
-        let history = routed.history;
-        let subscription = Subscription::attach(&self.shared, routed.id, Until::Question);
+        let (history, key) = (routed.history, routed.key());
+        let mut subscription = Subscription::attach(&self.shared, routed.id, Until::Question);
         let when = self.earliest_reply(agent);
-        let mut accepted = self.deliver(caller, agent, routed, when).await?;
+        let mut accepted = match self.deliver(caller, agent, routed, when).await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                let id = Box::pin(self.taken_after_all(key, error)).await?;
+                subscription = Subscription::attach(&self.shared, id, Until::Question);
+                Box::pin(self.repeat(id, when)).await?
+            }
+        };
         accepted.task.limit_history(history);
         Ok(subscription.answering_with(accepted))
     }
@@ -98,9 +117,7 @@ impl Engine {
         }
         // Stored signals cancel the children whatever happens here; this only waits for them.
         while !children.is_empty() {
-            let cancels = children
-                .iter()
-                .map(|child| self.command(*child, Command::Cancel));
+            let cancels = children.iter().map(|child| self.cancel_child(*child));
             let replies = try_join_all(cancels).await.unwrap_or_default();
             children = replies
                 .into_iter()
@@ -108,6 +125,16 @@ impl Engine {
                 .collect();
         }
         Ok(task)
+    }
+
+    /// Two nodes may be making the same child at once. A second try finds the one that did.
+    async fn cancel_child(&self, id: TaskId) -> Result<Canceled, Error> {
+        match self.command(id, Command::Cancel).await {
+            Err(_) if self.shared.store.cluster().is_some() => {
+                self.command(id, Command::Cancel).await
+            }
+            canceled => canceled,
+        }
     }
 
     async fn route(
@@ -245,15 +272,40 @@ impl Engine {
                 })
                 .await
             }
-            Destination::Repeat => {
-                let stored = self.snapshot(id).await?;
-                if when != Reply::WhenDecided || stored.task.status.state.is_settled() {
-                    return Ok(stored);
-                }
-                self.command(id, |reply| Command::Repeat(delivery(reply)))
-                    .await
-            }
+            Destination::Repeat => self.repeat(id, when).await,
         }
+    }
+
+    /// Replies to a message that the task has taken before.
+    async fn repeat(&self, id: TaskId, when: Reply) -> Result<Accepted, Error> {
+        let stored = self.snapshot(id).await?;
+        if when != Reply::WhenDecided || stored.task.status.state.is_settled() {
+            return Ok(stored);
+        }
+        let delivery = |reply| Delivery {
+            claim: None,
+            webhook: None,
+            when,
+            reply,
+        };
+        self.command(id, |reply| Command::Repeat(delivery(reply)))
+            .await
+    }
+
+    /// The task that has a message whose delivery failed here. In a cluster, another node may have
+    /// got the same message at the same moment, or have taken over the task.
+    async fn taken_after_all(
+        &self,
+        key: Option<MessageKey>,
+        error: Error,
+    ) -> Result<TaskId, Error> {
+        let store = &self.shared.store;
+        let may_be_taken = error.kind == ErrorKind::Unavailable && store.cluster().is_some();
+        let Some(key) = key.filter(|_| may_be_taken) else {
+            return Err(error);
+        };
+        let since = Timestamp::now() - self.shared.edition().settings.dedupe_window;
+        store.find_message(key, since).await?.ok_or(error)
     }
 
     /// Waits for a task that is not in memory, or that another request started.

@@ -109,6 +109,7 @@ impl Machine {
         let items = unsaved.items_opened.into_iter();
         Some(Change {
             head: self.head.clone(),
+            is_last: false,
             segment,
             messages: unsaved.messages,
             signals_sent: signals.map(|(to, signal)| (to, encoded(&signal))).collect(),

@@ -10,6 +10,7 @@ use crate::outbox::{Letter, Matter};
 const MOST_WEBHOOKS: usize = 16;
 
 /// A webhook on its way to a task. Its address and credentials never enter the journal.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct SealedWebhook {
     pub(crate) id: String,
     pub(crate) version: Version,

@@ -1,6 +1,7 @@
 //! What a driver can be asked.
 
 use crosstie_a2a::{Error, Message, Role, SendMessageResponse, Task};
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use crate::engine::Claim;
@@ -43,6 +44,7 @@ pub(crate) enum Reply {
 }
 
 /// A task as of the event numbered `seq`.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Accepted {
     pub(crate) task: Task,
     pub(crate) seq: u64,
@@ -67,6 +69,7 @@ impl Accepted {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Canceled {
     pub(crate) task: Task,
     /// Whether this command ended the task, or found it ended.

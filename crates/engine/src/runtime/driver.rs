@@ -3,6 +3,7 @@
 mod askers;
 mod commit;
 mod load;
+mod tenure;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use self::askers::Askers;
+use self::tenure::Tenure;
 use super::{Bell, Command, Run, Shared};
 use crate::store::{Head, StoreError};
 use crate::{Content, Context, Failure, TaskId};
@@ -55,6 +57,8 @@ struct Driver {
     askers: Askers,
     /// When the task must be stored at the latest, if it is not yet.
     store_by: Timestamp,
+    /// Only in a cluster.
+    tenure: Option<Tenure>,
 }
 
 enum AgentState {
@@ -76,12 +80,16 @@ impl Driver {
             Ok(()) => self.askers.release(&self.run),
             Err(error) => self.askers.fail(error),
         }
+        if self.tenure.is_some() {
+            Box::pin(self.end_tenure()).await;
+        }
         result
     }
 
     async fn turns(&mut self, mut commands: Vec<Command>) -> Result<(), Error> {
         loop {
             self.bell.reset();
+            self.check_tenure()?;
             commands.extend(self.run.shared.take_commands(self.run.id));
             self.take_in(&mut commands).await?;
             self.poll_agent().await?;
@@ -89,7 +97,7 @@ impl Driver {
             let now = Timestamp::now();
             let plan = self.plan(now);
             if plan.is_urgent {
-                self.commit(plan.wake_at).await?;
+                self.commit(plan.wake_at, plan.is_done).await?;
             }
             if plan.is_done {
                 return Ok(());
@@ -100,6 +108,9 @@ impl Driver {
 
     /// Applies deadlines, then signals, then commands, so that none acts on what has expired.
     async fn take_in(&mut self, commands: &mut Vec<Command>) -> Result<(), Error> {
+        if self.tenure.is_some() && !commands.is_empty() {
+            Box::pin(self.find_repeats(commands)).await;
+        }
         let mut signals = Vec::new();
         if commands
             .iter()
@@ -182,6 +193,10 @@ impl Driver {
             Ok(agent) => {
                 let task = Context::root(Arc::clone(run));
                 AgentState::Running(Box::pin(async move { agent.run(task).await }))
+            }
+            // It is left to a node that has the agent.
+            Err(_) if self.tenure.is_some() && run.edition.roster.get(&name).is_none() => {
+                AgentState::Stalled
             }
             Err(why) => {
                 if run.edition.stalled.insert(run.id) {

@@ -1,5 +1,6 @@
 //! Passes committed events to whoever is subscribed.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crosstie_a2a::{Error, StreamResponse, TaskState};
@@ -54,41 +55,97 @@ impl Update {
     }
 }
 
-pub(super) type Notice = Result<Arc<[Arc<Update>]>, Arc<Error>>;
+/// The events numbered from `after` + 1 to `last`, as far as streams show them. A subscriber that
+/// has not come to `after` has missed some, which another node committed.
+#[derive(Clone)]
+pub(super) struct Stretch {
+    pub(super) after: u64,
+    pub(super) last: u64,
+    pub(super) updates: Arc<[Arc<Update>]>,
+}
+
+pub(super) type Notice = Result<Stretch, Arc<Error>>;
+
+struct Topic {
+    sender: broadcast::Sender<Notice>,
+    /// The last event that its subscribers have been told of.
+    reached: AtomicU64,
+}
 
 #[derive(Default)]
 pub(crate) struct Hub {
-    topics: DashMap<TaskId, broadcast::Sender<Notice>>,
+    topics: DashMap<TaskId, Arc<Topic>>,
 }
 
 impl Hub {
     pub(super) fn attach(&self, id: TaskId) -> broadcast::Receiver<Notice> {
-        self.topics
-            .entry(id)
-            .or_insert_with(|| broadcast::Sender::new(BACKLOG))
-            .subscribe()
+        let new = || {
+            Arc::new(Topic {
+                sender: broadcast::Sender::new(BACKLOG),
+                reached: AtomicU64::new(0),
+            })
+        };
+        self.topics.entry(id).or_insert_with(new).sender.subscribe()
     }
 
     /// Call it after dropping a receiver.
     pub(super) fn detach(&self, id: TaskId) {
         self.topics
-            .remove_if(&id, |_, topic| topic.receiver_count() == 0);
+            .remove_if(&id, |_, topic| topic.sender.receiver_count() == 0);
     }
 
     /// `events` is called only if someone listens.
-    pub(super) fn publish(&self, head: &Head, events: impl FnOnce() -> Vec<(u64, Event)>) {
-        if let Some(topic) = self.topic(head.id) {
-            let updates = Update::of_events(head, events());
-            if !updates.is_empty() {
-                drop(topic.send(Ok(updates.into())));
-            }
+    pub(super) fn publish(
+        &self,
+        head: &Head,
+        after: u64,
+        last: u64,
+        events: impl FnOnce() -> Vec<(u64, Event)>,
+    ) {
+        if after < last {
+            self.announce(head.id, after, last, || Update::of_events(head, events()));
         }
+    }
+
+    /// Says that a task has come to the event numbered `seq`. Whoever has not then reads the store.
+    pub(super) fn reach(&self, id: TaskId, seq: u64) {
+        if self.reached(id).is_some_and(|reached| reached < seq) {
+            self.announce(id, seq, seq, Vec::new);
+        }
+    }
+
+    fn announce(
+        &self,
+        id: TaskId,
+        after: u64,
+        last: u64,
+        updates: impl FnOnce() -> Vec<Arc<Update>>,
+    ) {
+        if let Some(topic) = self.topic(id) {
+            topic.reached.fetch_max(last, Ordering::Relaxed);
+            let updates = updates().into();
+            drop(topic.sender.send(Ok(Stretch {
+                after,
+                last,
+                updates,
+            })));
+        }
+    }
+
+    /// The last event that a task's subscribers have been told of, if it has any.
+    pub(super) fn reached(&self, id: TaskId) -> Option<u64> {
+        Some(self.topics.get(&id)?.reached.load(Ordering::Relaxed))
+    }
+
+    /// The tasks that have subscribers.
+    pub(super) fn tasks(&self) -> Vec<TaskId> {
+        self.topics.iter().map(|topic| *topic.key()).collect()
     }
 
     /// Ends a task's streams with an error.
     pub(super) fn fail(&self, id: TaskId, error: &Error) {
         if let Some(topic) = self.topic(id) {
-            drop(topic.send(Err(Arc::new(error.clone()))));
+            drop(topic.sender.send(Err(Arc::new(error.clone()))));
         }
     }
 
@@ -97,10 +154,10 @@ impl Hub {
         let error = Arc::new(error.clone());
         self.topics
             .iter()
-            .for_each(|topic| drop(topic.send(Err(Arc::clone(&error)))));
+            .for_each(|topic| drop(topic.sender.send(Err(Arc::clone(&error)))));
     }
 
-    fn topic(&self, id: TaskId) -> Option<broadcast::Sender<Notice>> {
+    fn topic(&self, id: TaskId) -> Option<Arc<Topic>> {
         self.topics.get(&id).map(|topic| topic.clone())
     }
 }

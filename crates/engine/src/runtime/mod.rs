@@ -1,6 +1,7 @@
 //! Running tasks: one driver for each task that has something to do, and none for the rest.
 
 mod bell;
+mod cluster;
 mod command;
 mod driver;
 mod edition;
@@ -40,6 +41,7 @@ pub(crate) struct Shared {
     edition: ArcSwap<Edition>,
     pub(crate) hub: Hub,
     post: Post,
+    dealings: cluster::Dealings,
     /// The tasks that have a driver.
     live: DashMap<TaskId, Mailbox>,
     live_count: std::sync::atomic::AtomicUsize,
@@ -59,6 +61,7 @@ impl Shared {
             store: setup.store,
             vault: setup.vault,
             post: Post::default(),
+            dealings: cluster::Dealings::default(),
             hub: Hub::default(),
             live: DashMap::new(),
             live_count: 0.into(),
@@ -119,6 +122,7 @@ impl Shared {
             .is_some();
         if left {
             self.live_count.fetch_sub(1, Ordering::Relaxed);
+            self.follow_if_streamed(id);
         }
         left
     }

@@ -60,8 +60,10 @@ impl Drop for Topic {
 impl Subscription {
     /// Attach first and read the task afterwards: then no event can fall between the two.
     pub(crate) fn attach(shared: &Arc<Shared>, id: TaskId, until: Until) -> Self {
+        let receiver = shared.hub.attach(id);
+        shared.follow_if_streamed(id);
         Self {
-            receiver: shared.hub.attach(id),
+            receiver,
             topic: Topic {
                 shared: Arc::clone(shared),
                 id,
@@ -138,15 +140,14 @@ impl Subscription {
             let stored = shared.store.load(*id, Read::EventsAfter(self.seq)).await?;
             let stored = stored.ok_or_else(|| crate::engine::not_found(id))?;
             self.is_behind = false;
-            self.push(&Update::of_events(
-                &stored.head,
-                event::decode(&stored.log)?,
-            ));
+            let updates = Update::of_events(&stored.head, event::decode(&stored.log)?);
+            self.push(&updates, stored.log.last().map_or(0, |it| it.last_seq));
             self.has_ended = self.ready.is_empty() && stored.head.state.is_terminal();
             return Ok(());
         }
         match self.receiver.recv().await {
-            Ok(Ok(updates)) => self.push(&updates),
+            Ok(Ok(stretch)) if stretch.after > self.seq => self.is_behind = true,
+            Ok(Ok(stretch)) => self.push(&stretch.updates, stretch.last),
             Ok(Err(error)) => return Err(Error::clone(&error)),
             Err(RecvError::Lagged(_)) => self.is_behind = true,
             Err(RecvError::Closed) => self.has_ended = true,
@@ -154,9 +155,9 @@ impl Subscription {
         Ok(())
     }
 
-    fn push(&mut self, updates: &[Arc<Update>]) {
+    fn push(&mut self, updates: &[Arc<Update>], last: u64) {
         let new = &updates[updates.partition_point(|update| update.seq <= self.seq)..];
-        self.seq = new.last().map_or(self.seq, |update| update.seq);
+        self.seq = self.seq.max(last);
         self.ready.extend(new.iter().cloned());
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the tasks that have work to do and no driver: after a start, at a deadline, and after the
 //! store has been unavailable.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crosstie_a2a::Timestamp;
@@ -11,9 +11,13 @@ use super::{Command, Shared};
 
 const EVERY: Duration = Duration::from_millis(500);
 
+/// A node that drains lets go of many tasks, which share a round.
+const GATHER: Duration = Duration::from_millis(10);
+
 /// Runs until the engine is dropped or drained.
 pub(crate) async fn sweep(shared: Weak<Shared>) {
     while let Some(shared) = shared.upgrade().filter(|shared| !shared.is_draining()) {
+        shared.offer_agents();
         // The store reports its own failures, and the next round tries again.
         if let Ok(due) = shared.store.due(Timestamp::now() + NEAR / 2).await {
             let stalled = &shared.edition().stalled;
@@ -26,7 +30,10 @@ pub(crate) async fn sweep(shared: Weak<Shared>) {
             }
             due.lanes.iter().for_each(|lane| shared.wake_lane(lane));
         }
+        let is_due = Arc::clone(&shared.dealings.due);
         drop(shared);
-        tokio::time::sleep(EVERY).await;
+        if tokio::time::timeout(EVERY, is_due.notified()).await.is_ok() {
+            tokio::time::sleep(GATHER).await;
+        }
     }
 }

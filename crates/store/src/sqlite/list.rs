@@ -6,6 +6,7 @@ use crosstie_engine::{TaskId, View};
 use rusqlite::{Connection, Row};
 
 use super::read::{all, load, state, task_id};
+use crate::opener;
 
 /// What a list is sorted by.
 type Place = (i64, TaskId);
@@ -22,11 +23,6 @@ macro_rules! in_context {
             $select
         )
     };
-}
-
-/// The number of the task for which the server made this context id, if it is such an id.
-pub(super) fn opener(context_id: &str) -> Option<i64> {
-    context_id.parse().ok().map(TaskId::number)
 }
 
 /// The tasks that are one range of the index `tasks_by_status`.

@@ -2,6 +2,7 @@
 
 mod audit;
 mod checkpointer;
+mod export;
 mod keyring;
 mod list;
 mod messages;
@@ -20,10 +21,11 @@ use std::thread::JoinHandle;
 use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, Kept, MessageKey, Page, Query, Read, SignalId, Store,
-    StoreError, Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Query, Read, SignalId,
+    Store, StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId};
+pub(crate) use export::Export;
 pub use open::OpenError;
 use parking_lot::{Mutex, RwLock};
 use rusqlite::Connection;
@@ -108,6 +110,11 @@ impl Sqlite {
             _threads: threads,
             _files: (database, lock),
         })
+    }
+
+    /// Whether `folder` has a database.
+    pub fn is_in(folder: &Path) -> bool {
+        open::database_path(folder).exists()
     }
 
     async fn read<T: Send + 'static>(
@@ -309,8 +316,8 @@ impl Store for Sqlite {
         self.read(pins::all).await
     }
 
-    async fn put_pin(&self, party: String, body: String, record: String) -> Result<(), StoreError> {
-        self.write_alone(move |connection| pins::put(connection, &party, &body, record))
+    async fn put_pin(&self, pin: NewPin) -> Result<(), StoreError> {
+        self.submit(|reply| Job::Commit(Write::Pin(pin), reply, Handle::current()))
             .await
     }
 

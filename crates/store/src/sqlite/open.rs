@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
 
-/// The format that this version writes. It covers the tables and what the engine encodes in them.
-const FORMAT: i64 = 1;
+use crate::FORMAT;
 
 /// On macOS only `fullfsync` reaches the disk.
 const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;";

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crosstie_engine::store::{NewPin, StoreError};
 use rusqlite::Connection;
 
 use super::{OpenError, Sqlite, audit, open, read};
@@ -26,15 +27,17 @@ pub(super) fn all(connection: &Connection) -> rusqlite::Result<Vec<(String, Stri
 
 pub(super) fn put(
     connection: &Connection,
-    party: &str,
-    body: &str,
-    record: String,
-) -> rusqlite::Result<()> {
-    let transaction = connection.unchecked_transaction()?;
-    transaction.execute(
+    pin: &NewPin,
+) -> rusqlite::Result<Result<(), StoreError>> {
+    let sql = "SELECT body FROM pins WHERE party = ?";
+    if read::all(connection, sql, [&pin.party], |row| row.get::<_, String>(0))?.pop()
+        != pin.replaces
+    {
+        return Ok(Err(StoreError::Conflict));
+    }
+    connection.execute(
         "REPLACE INTO pins (party, body) VALUES (?, ?)",
-        (party, body),
+        (&pin.party, &pin.body),
     )?;
-    audit::append(&transaction, &[record])?;
-    transaction.commit()
+    audit::append(connection, std::slice::from_ref(&pin.record)).map(Ok)
 }

@@ -6,8 +6,8 @@ use crosstie_a2a::{TaskState, Timestamp};
 use crosstie_engine::store::{Change, Delivered, Head, StoreError};
 use rusqlite::{CachedStatement, Connection, OptionalExtension};
 
-use super::list::opener;
 use super::messages::{self, Taken};
+use crate::opener;
 
 /// The changes of one transaction.
 pub(super) struct Batch<'a> {

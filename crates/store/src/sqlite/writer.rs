@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
-use crosstie_engine::store::{Change, Delivered, Kept, StoreError};
+use crosstie_engine::store::{Change, Delivered, Kept, NewPin, StoreError};
 use parking_lot::RwLock;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use tokio::runtime::Handle;
@@ -23,6 +23,7 @@ pub(super) enum Write {
     Change(Arc<Change>),
     Delivered(Delivered),
     Keep(String, Kept),
+    Pin(NewPin),
     /// Changes nothing, and fails if a change would.
     Probe,
 }
@@ -107,6 +108,7 @@ impl Writer {
             .map(|write| match write {
                 Write::Change(change) => batch.apply(change),
                 Write::Delivered(delivered) => batch.delivered(delivered).map(Ok),
+                Write::Pin(pin) => super::pins::put(&self.connection, pin),
                 Write::Keep(name, kept) => super::keyring::keep(&self.connection, name, kept),
                 Write::Probe => super::open::stamp(&self.connection).map(Ok),
             })

@@ -5,20 +5,72 @@ use std::time::Duration;
 
 use crosstie_a2a::{TaskState, Timestamp};
 use crosstie_engine::store::{
-    Awaited, Change, Completed, Delivered, Head, Kept, MessageKey, Query, Read, Segment, Store,
-    StoreError,
+    Awaited, Change, Completed, Delivered, Head, Kept, MessageKey, NewPin, Query, Read, Segment,
+    Store, StoreError, StoredDecision,
 };
 use crosstie_engine::{ItemId, TaskId, View};
 use crosstie_store::Sqlite;
 use futures::future::try_join_all;
 
-fn store() -> (tempfile::TempDir, Sqlite) {
-    let folder = tempfile::tempdir().unwrap();
-    let store = Sqlite::open(folder.as_ref()).unwrap();
-    (folder, store)
+use crate::database::TestDatabase;
+
+/// Where a store keeps its data. It can be opened again once the store is dropped.
+trait Home {
+    async fn open(&self) -> impl Store;
 }
 
-fn new_task() -> Change {
+impl Home for tempfile::TempDir {
+    async fn open(&self) -> impl Store {
+        Sqlite::open(self.as_ref()).unwrap()
+    }
+}
+
+impl Home for TestDatabase {
+    async fn open(&self) -> impl Store {
+        crate::cluster::node(&self.url).await
+    }
+}
+
+/// Makes two tests of each function.
+macro_rules! on_both_stores {
+    ($($test:ident,)*) => {
+        mod sqlite {
+            $(
+                #[tokio::test]
+                async fn $test() {
+                    super::$test(&tempfile::tempdir().unwrap()).await;
+                }
+            )*
+        }
+
+        mod postgres {
+            $(
+                #[tokio::test]
+                #[ignore = "needs PostgreSQL"]
+                async fn $test() {
+                    super::$test(&super::TestDatabase::new()).await;
+                }
+            )*
+        }
+    };
+}
+
+on_both_stores! {
+    a_log_is_read_back_in_order_and_in_part,
+    a_stale_writer_changes_nothing_and_harms_nobody,
+    the_audit_log_is_one_chain_across_tasks_and_pages,
+    signals_items_and_deadlines_wait_until_they_are_taken,
+    a_lane_gives_its_letters_in_order_and_waits_after_a_failure,
+    every_message_in_the_window_is_found_also_after_a_restart,
+    every_list_is_what_a_scan_would_give,
+    the_completed_tasks_of_a_conversation_are_its_owners_alone,
+    a_write_to_the_keyring_is_fenced_and_wakes_who_waits_however_late,
+    a_pin_replaces_only_the_one_that_was_read,
+    whatever_a_caller_names_is_kept_as_it_is,
+    decisions_are_found_by_their_root_and_definitions_by_their_id,
+}
+
+pub(crate) fn new_task() -> Change {
     Change {
         head: Head {
             id: TaskId::generate(),
@@ -31,6 +83,7 @@ fn new_task() -> Change {
             version: 1,
             wake_at: None,
         },
+        is_last: true,
         segment: segment(1),
         messages: Vec::new(),
         signals_sent: Vec::new(),
@@ -54,7 +107,7 @@ fn segment(last_seq: u64) -> Segment {
     }
 }
 
-fn after(before: &Change) -> Change {
+pub(crate) fn after(before: &Change) -> Change {
     let version = before.head.version + 1;
     Change {
         head: Head {
@@ -66,13 +119,12 @@ fn after(before: &Change) -> Change {
     }
 }
 
-async fn commit(store: &impl Store, change: &Change) -> Result<(), StoreError> {
+pub(crate) async fn commit(store: &impl Store, change: &Change) -> Result<(), StoreError> {
     store.commit(Arc::new(change.clone())).await
 }
 
-#[tokio::test]
-async fn a_log_is_read_back_in_order_and_in_part() {
-    let (_folder, store) = store();
+async fn a_log_is_read_back_in_order_and_in_part(home: &impl Home) {
+    let store = home.open().await;
     let first = new_task();
     let (second, id) = (after(&first), first.head.id);
     let third = after(&second);
@@ -98,9 +150,8 @@ async fn a_log_is_read_back_in_order_and_in_part() {
     assert_eq!(store.load(TaskId::generate(), Read::Head).await, Ok(None));
 }
 
-#[tokio::test]
-async fn a_stale_writer_changes_nothing_and_harms_nobody() {
-    let (_folder, store) = store();
+async fn a_stale_writer_changes_nothing_and_harms_nobody(home: &impl Home) {
+    let store = home.open().await;
     let first = new_task();
     let second = after(&first);
     let mut stale = after(&first);
@@ -119,7 +170,8 @@ async fn a_stale_writer_changes_nothing_and_harms_nobody() {
 
 #[tokio::test]
 async fn ids_keep_growing_after_the_clock_is_set_back() {
-    let (folder, store) = store();
+    let folder = tempfile::tempdir().unwrap();
+    let store = Sqlite::open(folder.as_ref()).unwrap();
     let mut change = new_task();
     let mut id = *change.head.id.as_bytes();
     id[1] += 1;
@@ -130,9 +182,8 @@ async fn ids_keep_growing_after_the_clock_is_set_back() {
     assert!(TaskId::generate().number() > change.head.id.number());
 }
 
-#[tokio::test]
-async fn the_audit_log_is_one_chain_across_tasks_and_pages() {
-    let (_folder, store) = store();
+async fn the_audit_log_is_one_chain_across_tasks_and_pages(home: &impl Home) {
+    let store = home.open().await;
     let changes = (0..30).map(|n| Change {
         audit: vec![format!("{n:>50000}"); 2],
         ..new_task()
@@ -155,9 +206,8 @@ async fn the_audit_log_is_one_chain_across_tasks_and_pages() {
     }
 }
 
-#[tokio::test]
-async fn signals_items_and_deadlines_wait_until_they_are_taken() {
-    let (_folder, store) = store();
+async fn signals_items_and_deadlines_wait_until_they_are_taken(home: &impl Home) {
+    let store = home.open().await;
     let mut first = new_task();
     let (id, item, now) = (first.head.id, ItemId("a".into()), Timestamp::now());
     first.head.wake_at = Some(now);
@@ -195,9 +245,8 @@ async fn signals_items_and_deadlines_wait_until_they_are_taken() {
     assert_eq!(store.item(item).await, Ok(Some(b"item".into())));
 }
 
-#[tokio::test]
-async fn a_lane_gives_its_letters_in_order_and_waits_after_a_failure() {
-    let (_folder, store) = store();
+async fn a_lane_gives_its_letters_in_order_and_waits_after_a_failure(home: &impl Home) {
+    let store = home.open().await;
     let mut change = new_task();
     change.letters = ["1", "2"].map(|body| ("lane".into(), body.into())).into();
     commit(&store, &change).await.unwrap();
@@ -226,9 +275,8 @@ async fn a_lane_gives_its_letters_in_order_and_waits_after_a_failure() {
     assert!(store.due(later).await.unwrap().lanes.is_empty());
 }
 
-#[tokio::test]
-async fn every_message_in_the_window_is_found_also_after_a_restart() {
-    let (folder, store) = store();
+async fn every_message_in_the_window_is_found_also_after_a_restart(home: &impl Home) {
+    let store = home.open().await;
     let key = |n: u32| {
         MessageKey(
             u128::from(n)
@@ -249,19 +297,19 @@ async fn every_message_in_the_window_is_found_also_after_a_restart() {
     let mut newest = after(&new);
     newest.messages = (50_000..60_000).map(|n| (key(n), now)).collect();
     commit(&store, &newest).await.unwrap();
-    let check = async |store: Sqlite| {
+    let check = async |store: &dyn Store| {
         for n in (0..70_000).step_by(1999) {
             let expected = (20_000..60_000).contains(&n).then_some(new.head.id);
             assert_eq!(store.find_message(key(n), since).await, Ok(expected), "{n}");
         }
     };
-    check(store).await;
-    check(Sqlite::open(folder.as_ref()).unwrap()).await;
+    check(&store).await;
+    drop(store);
+    check(&home.open().await).await;
 }
 
-#[tokio::test]
-async fn every_list_is_what_a_scan_would_give() {
-    let (_folder, store) = store();
+async fn every_list_is_what_a_scan_would_give(home: &impl Home) {
+    let store = home.open().await;
     let states = [
         TaskState::Working,
         TaskState::Completed,
@@ -333,9 +381,8 @@ async fn every_list_is_what_a_scan_would_give() {
     }
 }
 
-#[tokio::test]
-async fn the_completed_tasks_of_a_conversation_are_its_owners_alone() {
-    let (_folder, store) = store();
+async fn the_completed_tasks_of_a_conversation_are_its_owners_alone(home: &impl Home) {
+    let store = home.open().await;
     let by = Timestamp::now();
     let completed = || {
         let mut change = new_task();
@@ -362,9 +409,8 @@ async fn the_completed_tasks_of_a_conversation_are_its_owners_alone() {
     assert_eq!(found.await.unwrap(), [own[2].head.id, own[1].head.id]);
 }
 
-#[tokio::test]
-async fn a_write_to_the_keyring_is_fenced_and_wakes_who_waits_however_late() {
-    let (_folder, store) = store();
+async fn a_write_to_the_keyring_is_fenced_and_wakes_who_waits_however_late(home: &impl Home) {
+    let store = home.open().await;
     let waiting_for = |name: &str| Change {
         awaited: vec![Awaited {
             name: name.into(),
@@ -392,4 +438,84 @@ async fn a_write_to_the_keyring_is_fenced_and_wakes_who_waits_however_late() {
     for (task, signals) in [(early, 1), (late, 1), (other, 0)] {
         assert_eq!(store.signals(task.head.id).await.unwrap().len(), signals);
     }
+}
+
+async fn a_pin_replaces_only_the_one_that_was_read(home: &impl Home) {
+    let store = home.open().await;
+    let put = async |replaces: Option<&str>, body: &str| {
+        let pin = NewPin {
+            party: "mcp.erp".into(),
+            replaces: replaces.map(Into::into),
+            body: body.into(),
+            record: format!("é{body}"),
+        };
+        store.put_pin(pin).await
+    };
+    assert_eq!(put(Some("0"), "1").await, Err(StoreError::Conflict));
+    assert_eq!(put(None, "1").await, Ok(()));
+    assert_eq!(put(None, "2").await, Err(StoreError::Conflict));
+    assert_eq!(put(Some("1"), "3").await, Ok(()));
+    assert_eq!(put(Some("1"), "4").await, Err(StoreError::Conflict));
+    assert_eq!(
+        store.pins().await.unwrap(),
+        [("mcp.erp".into(), "3".into())]
+    );
+    let head = crosstie_engine::audit::Head::default()
+        .after("é1")
+        .after("é3");
+    assert_eq!(store.audit(0).await.unwrap().head, head);
+}
+
+async fn whatever_a_caller_names_is_kept_as_it_is(home: &impl Home) {
+    let store = home.open().await;
+    let (odd, mut first) = ("a\0'\\é😀".to_owned(), new_task());
+    let id = first.head.id;
+    (first.head.owner, first.head.context_id) = (odd.clone(), odd.clone());
+    first.webhooks = vec![
+        (odd.clone(), Some(b"1".into())),
+        ("gone".into(), Some(b"2".into())),
+        ("gone".into(), None),
+    ];
+    first.letters.push((odd.clone(), b"letter".into()));
+    commit(&store, &first).await.unwrap();
+    assert_eq!(
+        store.load(id, Read::Head).await.unwrap().unwrap().head,
+        first.head
+    );
+    assert_eq!(
+        store.webhooks(id).await.unwrap(),
+        [(odd.clone(), b"1".into())]
+    );
+    assert_eq!(store.item(ItemId(odd.clone())).await, Ok(None));
+    assert_eq!(store.due(Timestamp::now()).await.unwrap().lanes, [odd]);
+}
+
+async fn decisions_are_found_by_their_root_and_definitions_by_their_id(home: &impl Home) {
+    let store = home.open().await;
+    let (root, other) = (TaskId::generate(), TaskId::generate());
+    let mut change = new_task();
+    for (root, has_dissent, body) in [
+        (root, true, b"1"),
+        (other, false, b"2"),
+        (root, false, b"3"),
+    ] {
+        change.decisions.push(StoredDecision {
+            root,
+            has_dissent,
+            body: body.into(),
+        });
+    }
+    commit(&store, &change).await.unwrap();
+    assert_eq!(store.decisions(root).await.unwrap(), [b"1", b"3"]);
+    assert_eq!(store.has_dissent(root).await, Ok(true));
+    assert_eq!(store.has_dissent(other).await, Ok(false));
+
+    for text in ["first", "second"] {
+        store
+            .put_definitions(vec![("a".into(), text.into())])
+            .await
+            .unwrap();
+    }
+    assert_eq!(store.definition("a".into()).await, Ok(Some("first".into())));
+    assert_eq!(store.definition("b".into()).await, Ok(None));
 }

@@ -10,8 +10,8 @@ use crosstie_a2a::{
     SendMessageResponse, StreamResponse, Task, TaskPushNotificationConfig, TaskState, Timestamp,
 };
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, Kept, MessageKey, Page, Query, Read, SignalId, Store,
-    StoreError, Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Query, Read, SignalId,
+    Store, StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{
     Agent, Call, CallError, Callee, Caller, Chunk, Content, Context, Courier, Effect, Engine,
@@ -209,8 +209,8 @@ impl Store for Doomed {
     async fn pins(&self) -> Result<Vec<(String, String)>, StoreError> {
         self.store.pins().await
     }
-    async fn put_pin(&self, party: String, body: String, record: String) -> Result<(), StoreError> {
-        self.store.put_pin(party, body, record).await
+    async fn put_pin(&self, pin: NewPin) -> Result<(), StoreError> {
+        self.store.put_pin(pin).await
     }
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError> {
         self.store.put_definitions(definitions).await

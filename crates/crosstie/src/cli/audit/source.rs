@@ -1,8 +1,8 @@
-//! Where the audit log is read: through the server, or from its folder while it is stopped.
+//! Where the audit log is read: through the server, or from its store while it is stopped.
 
 use crosstie_engine::audit::Page;
 use crosstie_engine::store::Store;
-use crosstie_store::Sqlite;
+use crosstie_store::{Database, Sqlite};
 
 use crate::cli::admin::Admin;
 use crate::cli::{Exit, Global};
@@ -11,6 +11,7 @@ use crate::config;
 pub(super) enum Source {
     Server(Box<Admin>),
     Folder(Sqlite),
+    Database(Box<Database>),
 }
 
 impl Source {
@@ -18,7 +19,11 @@ impl Source {
         match Admin::find(global) {
             Ok(admin) => Ok(Self::Server(Box::new(admin))),
             Err(error) if matches!(Exit::of(&error), Exit::Unreachable) => {
-                let folder = config::Server::load(global.config())?.data_dir;
+                let server = config::Server::load(global.config())?;
+                if let Some(database) = server.database {
+                    return Ok(Self::Database(Box::new(database)));
+                }
+                let folder = server.data_dir;
                 // No server has ever run here, and an empty log must not pass for a sound one.
                 folder.operator_token().map_err(|_| error)?;
                 Ok(Self::Folder(Sqlite::open(folder.path())?))
@@ -36,6 +41,7 @@ impl Source {
         loop {
             let Page { rows, more, head } = match self {
                 Self::Server(admin) => admin.audit(after).await?,
+                Self::Database(database) => database.audit(after).await?,
                 Self::Folder(store) => store.audit(after).await?,
             };
             for row in rows {

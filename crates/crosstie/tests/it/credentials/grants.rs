@@ -4,7 +4,7 @@ use futures::future::join_all;
 use serde_json::json;
 
 use super::{AGENTS, Browser, Service, config, link_of, own_grant};
-use crate::harness::{Server, TaskJson, text};
+use crate::harness::{Project, Server, TaskJson, TestDatabase, text};
 use crate::provider::{Provider, Wire, call, say};
 
 async fn serve() -> (Service, Server) {
@@ -122,4 +122,44 @@ async fn a_model_waits_for_the_tools_that_its_caller_can_unlock() {
     Browser::new(&server, "ana@saas").consent(&task).await;
     server.agent("a").wait_for(&task, "COMPLETED").await;
     assert_eq!(provider.requests()[1].results(), ["ana@saas"]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_migrated_grant_serves_every_node_and_they_share_one_refresh() {
+    let service = Service::start(None).await;
+    let config = |more: &str| {
+        let agents = config(&service, own_grant());
+        format!("server:\n  secret: planted-secret\n  lease: 1h\n{more}{agents}")
+    };
+    let mut old = Project::on_sqlite(&config("")).serve().await;
+    let task = old.agent("by-tool").send(text("hi")).await;
+    Browser::new(&old, "ana@saas").consent(&task).await;
+    old.agent("by-tool").wait_for(&task, "COMPLETED").await;
+    let waiting = old.agent("by-http").send(text("hi")).await;
+    old.kill().await;
+    let database = TestDatabase::new();
+    old.project
+        .run(&["migrate", "--to", &database.url])
+        .await
+        .exits(0);
+
+    let config = config(&format!("  database: {}\n", database.url));
+    let nodes = join_all((0..3).map(|_| Project::on_sqlite(&config).serve())).await;
+    for _ in 0..5 {
+        let before = service.authority.count("refresh_token");
+        service.authority.expire_access_tokens();
+        let sends = nodes.iter().cycle().take(9);
+        for task in join_all(sends.map(async |it| it.agent("by-tool").send(text("hi")).await)).await
+        {
+            assert_eq!(task.result_text(), "ana@saas", "{task:#}");
+        }
+        assert_eq!(service.authority.count("refresh_token"), before + 1);
+    }
+    let link = link_of(&waiting).replace(&old.url, &nodes[0].url);
+    assert_eq!(Browser::new(&old, "ana@saas").open(&link).await.0, 200);
+    nodes[1]
+        .agent("by-http")
+        .wait_for(&waiting, "COMPLETED")
+        .await;
 }

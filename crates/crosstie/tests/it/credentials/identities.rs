@@ -107,12 +107,8 @@ async fn one_task_acts_under_two_identities_of_one_user_and_never_as_another() {
     let task = company.agent("both", &ana).send(text("hi")).await;
     assert_eq!(task.result_text(), "ana and ana@saas");
 
-    let stored = ["crosstie.db", "crosstie.db-wal"]
-        .map(|name| company.server.project.path(".crosstie").join(name));
-    let stored = stored.map(|path| std::fs::read(path).unwrap()).concat();
-    assert!(
-        !String::from_utf8_lossy(&stored).contains(&ana) && !company.server.log().contains(&ana)
-    );
+    let stored = company.server.project.stored();
+    assert!(!stored.contains(&ana) && !company.server.log().contains(&ana));
 }
 
 #[tokio::test]

@@ -1,6 +1,9 @@
 //! Runs the built binary as a user would: in a folder, with a `crosstie.yaml`, over real sockets.
 
 mod client;
+#[path = "../../../../store/tests/it/database.rs"]
+mod database;
+mod nodes;
 mod planted;
 mod process;
 mod server;
@@ -9,9 +12,11 @@ mod stream;
 use std::future::Future;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use client::{Agent, TaskJson, data, message, text};
+pub(crate) use database::{Instance, Line, TestDatabase};
 pub(crate) use planted::assert_no_secret;
 pub(crate) use process::{all_end, is_alive};
 pub(crate) use server::Server;
@@ -24,6 +29,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// A temporary folder with a `crosstie.yaml`.
 pub(crate) struct Project {
     folder: tempfile::TempDir,
+    /// Without one, its server uses SQLite.
+    pub(crate) database: Option<Arc<TestDatabase>>,
 }
 
 /// What a command did.
@@ -35,9 +42,22 @@ pub(crate) struct Output {
 }
 
 impl Project {
+    /// With `CROSSTIE_TEST_STORE=postgres` it has a database of its own.
     pub(crate) fn empty() -> Self {
+        let on_postgres = std::env::var("CROSSTIE_TEST_STORE").is_ok_and(|it| it == "postgres");
+        Self::on(on_postgres.then(|| Arc::new(TestDatabase::new())))
+    }
+
+    pub(crate) fn on(database: Option<Arc<TestDatabase>>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { folder }
+        Self { folder, database }
+    }
+
+    /// For a test that is about SQLite's files.
+    pub(crate) fn on_sqlite(config: &str) -> Self {
+        let project = Self::on(None);
+        project.configure(config);
+        project
     }
 
     pub(crate) fn new(config: &str) -> Self {
@@ -61,7 +81,7 @@ impl Project {
                 false => config + section,
             };
         }
-        self.write("crosstie.yaml", config);
+        self.write("crosstie.yaml", self.with_database(config));
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -112,6 +132,9 @@ impl Drop for Project {
         if !std::thread::panicking() {
             planted::search(&self.path(".crosstie"));
             planted::search(&self.path(server::LOG_FILE));
+            if let Some(database) = self.database.take().and_then(Arc::into_inner) {
+                assert_no_secret("the database", &database.dump());
+            }
         }
     }
 }

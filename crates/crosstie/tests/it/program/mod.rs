@@ -54,12 +54,9 @@ impl Server {
         self.notes()
     }
 
-    /// The database with its write-ahead log, as text.
+    /// The database, as text.
     fn stored(&self) -> String {
-        let files = ["crosstie.db", "crosstie.db-wal"].into_iter();
-        let files = files.map(|name| self.project.path(".crosstie").join(name));
-        let bytes = files.flat_map(|path| std::fs::read(path).unwrap_or_default());
-        String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
+        self.project.stored()
     }
 }
 

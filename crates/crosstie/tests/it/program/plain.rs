@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
 use super::{assert_status, parts, script, serve};
-use crate::harness::{TaskJson, data, message, text, until};
+use crate::harness::{Project, TaskJson, data, message, text, until};
 
 #[tokio::test]
 async fn text_data_and_files_go_in_and_come_out() {
@@ -97,7 +97,9 @@ async fn large_input_and_output_block_nothing() {
 
 #[tokio::test]
 async fn a_large_input_and_its_result_are_each_stored_once() {
-    let mut server = serve(json!({"a": {"command": ["tr", "a", "b"]}})).await;
+    let mut server = Project::on_sqlite("agents: {a: {command: [tr, a, b]}}")
+        .serve()
+        .await;
     let input = "a".repeat(1_000_000);
     let file = json!([{"raw": BASE64_STANDARD.encode(&input)}]);
     for message in [text(&input), message(file)] {

@@ -12,13 +12,18 @@ use crate::store::{Change, StoreError};
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 
 impl Driver {
-    pub(super) async fn commit(&mut self, wake_at: Option<Timestamp>) -> Result<(), Error> {
+    pub(super) async fn commit(
+        &mut self,
+        wake_at: Option<Timestamp>,
+        is_last: bool,
+    ) -> Result<(), Error> {
         let (after, change, committing, last, is_settled) = {
             let mut state = self.run.state.lock();
             let committing = std::mem::take(&mut state.committing);
             let machine = &mut state.machine;
             let after = machine.saved_seq();
             let change = machine.take_change(wake_at, Timestamp::now());
+            let change = change.map(|change| Change { is_last, ..change });
             (
                 after,
                 change,
@@ -29,8 +34,11 @@ impl Driver {
         };
         if let Some(change) = change.map(|change| Arc::new(self.run.shared.with_notices(change))) {
             self.store(&change).await?;
+            if let Some(tenure) = &mut self.tenure {
+                tenure.is_held = !is_last;
+            }
             let (run, shared) = (&self.run, &self.run.shared);
-            shared.hub.publish(&change.head, || {
+            shared.hub.publish(&change.head, after, last, || {
                 run.read(|machine| machine.events(after, last).collect())
             });
             for letters in change.letters.chunk_by(|a, b| a.0 == b.0) {

@@ -1,0 +1,82 @@
+//! A database that goes away and comes back.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{LONG, SHORT, config, held};
+use crate::harness::{Instance, Line, Project, Server, TestDatabase, eventually, text};
+
+fn config_on(url: &str, lease: &str) -> String {
+    let settings = format!("server:\n  database: {url}\n  secret: planted-cluster-secret\n");
+    config(lease).replacen("server:\n", &settings, 1)
+}
+
+async fn assert_refuses(node: &Server) {
+    let refusal = node
+        .agent("job")
+        .call("SendMessage", json!({"message": text("quick")}))
+        .await;
+    let refusal = refusal.unwrap_err().to_string();
+    assert!(
+        refusal.contains("UNAVAILABLE") && refusal.contains("try again"),
+        "{refusal}"
+    );
+    await_readiness(node, 503).await;
+}
+
+async fn await_readiness(node: &Server, status: u16) {
+    eventually("/readyz to change", async || {
+        let response = node.http.get(format!("{}/readyz", node.url)).send().await;
+        (response.unwrap().status() == status).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_crash_of_the_database_that_outlasts_the_lease_loses_no_result() {
+    let instance = Instance::new();
+    let config = config_on(&instance.start(&[]), SHORT);
+    let a = Project::on_sqlite(&config).serve().await;
+    let b = a.sibling(&config).serve().await;
+    let tasks = [
+        held(&a, &a, "boss", "write").await,
+        held(&a, &b, "boss", "write").await,
+    ];
+    let mut stream = b.agent("boss").subscribe(&tasks[0]).await;
+    stream.task().await;
+
+    instance.crash();
+    a.project.write("go", "");
+    assert_refuses(&a).await;
+    assert_refuses(&b).await;
+    assert!(stream.rest().await.pop().unwrap()["error"].is_object());
+    tokio::time::sleep(humantime::parse_duration(SHORT).unwrap()).await;
+    instance.start(&[]);
+
+    await_readiness(&a, 200).await;
+    for task in tasks {
+        a.agent("boss").wait_for(&task, "COMPLETED").await;
+    }
+    assert_eq!(a.project.calls("write").len(), 6);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_database_that_falls_silent_is_an_error_and_not_a_hang() {
+    let database = Arc::new(TestDatabase::new());
+    let line = Line::to(&database).await;
+    let project = Project::on(Some(database));
+    project.configure(&config_on(&line.url, LONG));
+    let node = project.serve().await;
+    let task = held(&node, &node, "job", "write").await;
+
+    line.silence();
+    node.project.write("go", "");
+    assert_refuses(&node).await;
+    line.mend();
+    await_readiness(&node, 200).await;
+    node.agent("job").wait_for(&task, "COMPLETED").await;
+    assert_eq!(node.project.calls("write"), ["first", "held", "last"]);
+}
