@@ -20,6 +20,11 @@ pub trait Agent: Send + Sync + 'static {
         None
     }
 
+    /// The JSON Schema that the data of its result fits.
+    fn output_schema(&self) -> Option<&Value> {
+        None
+    }
+
     /// Whether it takes a text or data, but not both at once.
     fn takes_one_part(&self) -> bool {
         false

@@ -2,6 +2,8 @@ use crosstie_a2a::{Json, Part};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+const REFUSAL: &str = "The user declined to answer.";
+
 /// An input or a result: text, data and files, as A2A parts. A clone shares the payloads.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -50,6 +52,17 @@ impl Content {
             },
         });
         Self::from_chunks(&joined.collect::<Vec<_>>())
+    }
+
+    /// The answer of a caller who will not answer: words for a model, and data for a program.
+    pub fn refusal() -> Self {
+        let data = Part::data(serde_json::json!({"action": "decline"}));
+        vec![Part::text(REFUSAL), data].into()
+    }
+
+    /// Whether this is a [`refusal`](Self::refusal), also one that has passed through a peer.
+    pub fn is_refusal(&self) -> bool {
+        matches!(&self.parts[..], [text, data] if text.as_text() == Some(REFUSAL) && data.as_data().is_some())
     }
 
     /// The text parts, joined by line breaks.

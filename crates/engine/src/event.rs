@@ -12,6 +12,7 @@ use serde::Serialize;
 
 pub(crate) use self::stored::{decode, encode};
 use crate::Content;
+use crate::reaction::Reacted;
 use crate::store::Head;
 
 /// Messages are kept without the ids of their task and context, which [`address`] puts back.
@@ -35,6 +36,8 @@ pub(crate) enum Event {
     Held(String),
     /// The caller gets the result as a message, and not the task.
     Replied,
+    /// What the caller did about a wait.
+    Reacted(Reacted),
 }
 
 impl Event {
@@ -42,7 +45,11 @@ impl Event {
     pub(crate) fn into_response(self, head: &Head) -> Option<StreamResponse> {
         let (task_id, context_id) = (head.id.to_string(), head.context_id.clone());
         match self {
-            Self::Submitted { .. } | Self::Message(_) | Self::Held(_) | Self::Replied => None,
+            Self::Submitted { .. }
+            | Self::Message(_)
+            | Self::Held(_)
+            | Self::Replied
+            | Self::Reacted(_) => None,
             Self::Status {
                 mut status,
                 progress,
@@ -102,7 +109,7 @@ pub(crate) fn fold(head: &Head, events: impl IntoIterator<Item = Event>) -> Task
             Event::Artifact {
                 artifact, append, ..
             } => task.put_artifact(artifact, append),
-            Event::Held(_) | Event::Replied => {}
+            Event::Held(_) | Event::Replied | Event::Reacted(_) => {}
         }
     }
     let (id, context_id) = (&task.id, &task.context_id);

@@ -34,6 +34,11 @@ impl TaskId {
         self.0.as_u64_pair().0 as i64
     }
 
+    /// When the id was made, to the millisecond.
+    pub fn created_at(self) -> Timestamp {
+        Timestamp::from_micros((self.number() >> 16) * 1000)
+    }
+
     /// An id for a conversation that this task opens. It has the same first half, so a store can
     /// find the task from it without an index.
     pub fn new_context(self) -> String {

@@ -12,6 +12,9 @@ use crate::id::Fingerprint;
 use crate::journal::Path;
 use crate::{Caller, Failure, TaskId};
 
+const WAITING: &str = "Waiting for a person to ";
+const ITEM: &str = " (inbox item ";
+
 /// Names an item of the inbox. It is short enough to type.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -23,6 +26,19 @@ impl ItemId {
             .with(task.as_bytes())
             .with(path.to_string());
         Self(hex::encode(place.finish::<8>()))
+    }
+
+    /// The status of a task that waits for a person to `act` on this item.
+    pub(crate) fn announce(&self, act: &str, callee: &str, reason: &str) -> String {
+        format!("{WAITING}{act} {callee}{ITEM}{self}): {reason}")
+    }
+
+    /// The item that a task with this status text waits for, if it is one of this server's.
+    pub fn awaited_in(status: &str) -> Option<Self> {
+        let (_, rest) = status.strip_prefix(WAITING)?.split_once(ITEM)?;
+        let (id, _) = rest.split_once(')')?;
+        let is_id = id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id.then(|| Self(id.into()))
     }
 }
 

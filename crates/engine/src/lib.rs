@@ -25,6 +25,7 @@ pub mod journal;
 mod keyring;
 mod machine;
 mod outbox;
+mod reaction;
 mod remote;
 mod rules;
 mod runtime;
@@ -44,13 +45,17 @@ pub use context::{
     Assessment, Chunk, Context, DEPTH_KEY, Exchange, Otherwise, Panel, Question, RESULT, Retry,
     SKILL_KEY, Sequencer,
 };
-pub use engine::{Engine, EntryReport, Lineup, Settings, Setup, TaskReport, TaskSummary, Unready};
+pub use engine::{
+    Engine, EntryReport, Lineup, Recall, Settings, Setup, Status, TaskReport, TaskSummary, Unready,
+    Watch,
+};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;
 pub use inbox::{Item, ItemId, ItemKind, Ruling, RulingError, Verdict};
 pub use journal::Checkpoint;
 pub use keyring::{Keyring, Lock, Need};
 pub use outbox::{Courier, Notifier, Undelivered};
+pub use reaction::Reaction;
 pub use remote::{Health, Remote, Sighting};
 pub use rules::{Approval, ApprovalRule, Condition, Effect, Facts, Rules};
 pub use runtime::{Subscription, Update};

@@ -16,6 +16,7 @@ mod jsonrpc;
 mod jsonrpc_v0_3;
 mod listen;
 mod local;
+mod mcp;
 mod negotiation;
 mod reply;
 mod rest;
@@ -40,6 +41,8 @@ pub struct Options {
     pub public_url: Url,
     /// How long a stream may be silent before it gets a comment.
     pub keep_alive: Duration,
+    /// How long an MCP call stays open before it gives its task's id instead.
+    pub mcp_wait: Duration,
     /// The versions of A2A that are served.
     pub a2a_versions: Vec<crosstie_a2a::Version>,
     /// Who may call. Without it, only this machine.

@@ -18,7 +18,7 @@ use crosstie_engine::Engine;
 use crate::auth::Door;
 use crate::card::{self, Card};
 use crate::reply::Refusal;
-use crate::{Options, admin, grpc, jsonrpc, local, rest};
+use crate::{Options, admin, grpc, jsonrpc, local, mcp, rest};
 
 /// What every handler has.
 pub(crate) struct App {
@@ -69,6 +69,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
     let mut routes = admin::routes();
     routes.extend([
         ("/agents/{agent}".to_owned(), post(jsonrpc::call)),
+        (mcp::PATH.to_owned(), mcp::route()),
         ("/agents".to_owned(), get(crate::catalogue::list)),
         (format!("{SERVICE_PATH}/{{method}}"), post(grpc::call)),
     ]);
@@ -101,6 +102,12 @@ pub fn router(engine: Engine, options: Options) -> Router {
         }
         let beneath_agent = format!("{prefix}/agents/{{agent}}/{{*resource}}");
         router = router.route(&beneath_agent, any(rest::call));
+    }
+    for (path, handler) in mcp::metadata_routes(&app.options) {
+        for slash in ["", "/"] {
+            let handler = handler.clone().layer(guard.clone());
+            router = router.route(&format!("{path}{slash}"), handler);
+        }
     }
     let router = router.method_not_allowed_fallback(wrong_method.layer(guard.clone()));
     router.fallback(not_found.layer(guard)).with_state(app)

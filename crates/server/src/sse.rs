@@ -95,7 +95,7 @@ fn error_event(framing: &impl Framing, error: Error) -> String {
     format!("event: error\ndata: {}\n\n", framing.error(error))
 }
 
-fn event_stream(body: Body) -> Response {
+pub(crate) fn event_stream(body: Body) -> Response {
     let headers = [
         (header::CONTENT_TYPE, "text/event-stream"),
         (header::CACHE_CONTROL, "no-store"),
@@ -105,7 +105,7 @@ fn event_stream(body: Body) -> Response {
 }
 
 /// JSON allows these in strings, but clients that use Python's `splitlines` cut events at them.
-fn escape_line_breaks(mut text: String) -> String {
+pub(crate) fn escape_line_breaks(mut text: String) -> String {
     if !text.is_ascii() {
         for (raw, escaped) in [
             ("\u{85}", "\\u0085"),

@@ -147,6 +147,10 @@ impl Agent for Defined {
         self.input_schema.as_ref().map(Schema::source)
     }
 
+    fn output_schema(&self) -> Option<&serde_json::Value> {
+        self.output_schema.as_ref().map(Schema::source)
+    }
+
     async fn run(&self, task: Context) -> Result<Content, Failure> {
         let mut input = task.input();
         if let Some(schema) = &self.input_schema {

@@ -174,7 +174,7 @@ impl Step {
                 let question = question.content(frame)?;
                 let answer = match form {
                     Some(form) => fill(&task, question, form).await,
-                    None => task.ask(question).await,
+                    None => ask(&task, question).await,
                 };
                 answer.map(Datum::done)
             }
@@ -241,12 +241,21 @@ fn for_item<'a>(
     })
 }
 
+/// A refusal fails the step, since later steps would take its words for the answer.
+async fn ask(task: &Context, question: Content) -> Result<Content, Failure> {
+    let answer = task.ask(question).await?;
+    match answer.is_refusal() {
+        true => Err(Failure::permanent("the caller declined to answer")),
+        false => Ok(answer),
+    }
+}
+
 /// Asks until the answer fits the form.
 async fn fill(task: &Context, mut question: Content, form: &Schema) -> Result<Content, Failure> {
     question.parts.push(form.as_part());
     let mut asked = question.clone();
     loop {
-        match form.fit(task.ask(asked).await?) {
+        match form.fit(ask(task, asked).await?) {
             Ok(answer) => return Ok(answer),
             Err(why) => {
                 asked = question.clone();

@@ -47,6 +47,7 @@ impl Wiring {
             public_url: self.public_url.clone(),
             broker: config.credentials.clone(),
             keep_alive: server.keep_alive,
+            mcp_wait: server.mcp_wait,
             a2a_versions: server.a2a_versions.clone(),
             auth: server.auth.clone(),
             signing_keys: labels.map(|it| SigningKey::derive(&self.key, it)).collect(),

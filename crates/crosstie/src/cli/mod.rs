@@ -14,6 +14,7 @@ mod init;
 mod last_words;
 mod location;
 mod logs;
+mod mcp;
 mod migrate;
 mod probe;
 mod progress;
@@ -71,6 +72,7 @@ enum Command {
     Settle(settle::Settle),
     Audit(audit::Audit),
     Trust(trust::Trust),
+    Mcp(mcp::Mcp),
     Migrate(migrate::Migrate),
     /// Serve the tools of an example over MCP, on standard input and output
     #[command(hide = true)]
@@ -113,6 +115,7 @@ impl Command {
             Self::Settle(command) => command.run(global).await,
             Self::Migrate(command) => command.run(global).await,
             Self::Trust(command) => command.run(global).await,
+            Self::Mcp(command) => command.run(global).await,
             Self::ExampleTools { name } => {
                 crate::example::serve_tools(&name).await?;
                 Ok(Exit::Success)

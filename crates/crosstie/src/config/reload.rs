@@ -10,10 +10,11 @@ use serde_json::Value;
 use super::{Config, Error, File};
 
 /// The keys of `server` that a running server can change. Of `tls`, that is only which files it has.
-const RELOADED: [&str; 7] = [
+const RELOADED: [&str; 8] = [
     "a2a_versions",
     "allow_addresses",
     "grace",
+    "mcp_wait",
     "notify",
     "retention",
     "signing_keys",

@@ -22,6 +22,8 @@ const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOS
 
 /// The official Python client gives up after five silent seconds.
 const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(3);
+/// The official TypeScript client gives a call up after 60 seconds.
+const DEFAULT_MCP_WAIT: Duration = Duration::from_secs(50);
 
 /// With the time for the last replies, it is below the 30 seconds after which Kubernetes kills.
 const DEFAULT_GRACE: Duration = Duration::from_secs(20);
@@ -45,6 +47,9 @@ pub(super) struct ServerSpec {
     lease: Option<Period>,
     /// How long a stream may be silent before it gets a comment. The default is 3 seconds.
     keep_alive: Option<Period>,
+    /// How long a call to /mcp stays open before it gives its task's id instead. The default is 50
+    /// seconds.
+    mcp_wait: Option<Period>,
     /// For how long a repeat of a message is the same message. The default is 24 hours; 0 is off.
     dedupe_window: Option<Period>,
     /// How long running calls get to end when the server stops. The default is 20 seconds.
@@ -106,6 +111,8 @@ pub struct Server {
     pub lease: Duration,
     /// How long a stream may be silent before it gets a comment.
     pub keep_alive: Duration,
+    /// How long a call to /mcp stays open before it gives its task's id instead.
+    pub mcp_wait: Duration,
     /// For how long a repeat of a message is the same message.
     pub dedupe_window: Duration,
     /// How long running calls get to end when the server stops.
@@ -189,6 +196,7 @@ impl ServerSpec {
             data_dir: DataDir::new(folder.join(data_dir)),
             keep_alive,
             grace: self.grace.map_or(DEFAULT_GRACE, Into::into),
+            mcp_wait: self.mcp_wait.map_or(DEFAULT_MCP_WAIT, Into::into),
             tls: self.tls.map(|files| TlsFiles {
                 cert: folder.join(files.cert),
                 key: folder.join(files.key),

@@ -8,6 +8,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::bindings::wire::Wire;
+use crate::endpoint::client::{CURRENT, Exchange, LEGACY, Mcp};
 use crate::harness::{Project, Server, TaskJson, text};
 use crate::identity::Provider;
 use crate::push::Receiver;
@@ -216,6 +217,98 @@ async fn the_methods_of_0_3_are_guarded_alike() {
 }
 
 #[tokio::test]
+async fn every_request_to_mcp_serves_the_owner_and_nobody_else() {
+    let provider = Provider::start().await;
+    let server = project(json!({"jwt": [provider.entry()]})).serve().await;
+    let token = provider.token("ana", json!({}));
+    let forms = json!({"elicitation": {}});
+    let tasks = json!({"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}});
+    let call = |arguments| json!({"name": "asks", "arguments": arguments});
+    for (owner, other) in [(ANA, &*token), (&token, BO)] {
+        let current = Mcp::new(&server, CURRENT, tasks.clone());
+        let retrying = Mcp::new(&server, CURRENT, forms.clone()).with_token(owner);
+        let asked = retrying.tool("asks", json!({"message": "hi"})).await;
+        let id = &asked["_meta"]["crosstie/a2a"]["taskId"];
+        let mut retry = call(json!({"message": "hi"}));
+        retry["requestState"] = asked["requestState"].clone();
+        let on_the_task = [
+            ("tools/call", retry, "requestState"),
+            (
+                "tools/call",
+                call(json!({ "task_id": id })),
+                "there is no task",
+            ),
+            ("tasks/get", json!({ "taskId": id }), "there is no task"),
+            ("tasks/update", json!({ "taskId": id }), "there is no task"),
+            (
+                "tools/call",
+                call(json!({"task_id": id, "message": "yes"})),
+                "there is no task",
+            ),
+            ("tasks/cancel", json!({ "taskId": id }), "there is no task"),
+        ];
+        let listen = json!({"notifications": {"taskIds": [id]}});
+        let others = [
+            ("server/discover", json!({}), ""),
+            ("tools/list", json!({}), ""),
+            ("tools/call", call(json!({"message": "new"})), ""),
+            ("subscriptions/listen", listen.clone(), ""),
+        ];
+        let mut stream = current
+            .with_token(other)
+            .send("subscriptions/listen", listen)
+            .await;
+        assert_eq!(
+            stream.event().await.unwrap()["params"]["notifications"],
+            json!({})
+        );
+
+        // A session, the id of an elicitation and the id of an event are no credentials.
+        let legacy = Mcp::new(&server, LEGACY, forms.clone()).with_token(owner);
+        let legacy = legacy.opened().await;
+        let mut stream = legacy.begin("asks", json!({"message": "hi"})).await;
+        let cancel =
+            json!({"method": "notifications/cancelled", "params": {"requestId": legacy.last_id()}});
+        let elicited = stream.expect("elicitation/create").await;
+        let reply = json!({"id": elicited["id"], "result": {"action": "accept", "content": {"answer": "yes"}}});
+
+        for token in invalid(&provider) {
+            for nobody in [current.with_token(&token), legacy.with_token(&token)] {
+                for (method, params, _) in on_the_task.iter().chain(&others) {
+                    assert_eq!(
+                        nobody.send(method, params.clone()).await.status,
+                        401,
+                        "{method}"
+                    );
+                }
+                assert_eq!(nobody.send("initialize", json!({})).await.status, 401);
+                assert_eq!(nobody.post(reply.clone()).await, 401);
+                assert_eq!(nobody.post(cancel.clone()).await, 401);
+                assert_eq!(nobody.resume(&stream.last_event).await.status, 401);
+                assert_eq!(Exchange::of(nobody.http(Method::DELETE)).await.status, 401);
+            }
+        }
+        for (method, params, refusal) in on_the_task {
+            let (Ok(reply) | Err(reply)) =
+                current.with_token(other).call(method, params.clone()).await;
+            assert!(reply.to_string().contains(refusal), "{method}: {reply}");
+            let result = current
+                .with_token(owner)
+                .call(method, params)
+                .await
+                .unwrap();
+            assert_ne!(result["isError"], true, "{method}: {result}");
+        }
+        let intruder = legacy.with_token(other);
+        assert_eq!(intruder.post(reply.clone()).await, 400);
+        assert_eq!(intruder.resume(&stream.last_event).await.status, 400);
+        assert_eq!(intruder.post(cancel).await, 202);
+        assert_eq!(legacy.post(reply).await, 202);
+        assert_eq!(stream.end().await.unwrap()["content"][0]["text"], "yes");
+    }
+}
+
+#[tokio::test]
 async fn the_admin_api_is_the_operators_and_approvers_rule_only_on_others_items() {
     let provider = Provider::start().await;
     let server = project(json!({"jwt": [provider.entry()], "anonymous": true}))
@@ -395,6 +488,11 @@ async fn allow_is_checked_at_the_door_by_role_or_scope() {
                 refusal
             );
         }
+        let mcp = Mcp::new(&server, CURRENT, json!({})).with_token(token);
+        let tools = mcp.call("tools/list", json!({})).await.unwrap();
+        assert_eq!(tools.to_string().contains("books"), refusal.is_empty());
+        let called = mcp.begin("books", json!({"message": "hi"})).await;
+        assert_eq!(called.status.to_string(), refusal.get(..3).unwrap_or("200"));
         let catalogue = http(&server, Method::GET, "/agents?q=books", token).await.1;
         assert_eq!(
             catalogue["agents"].as_array().unwrap().len(),

@@ -9,6 +9,7 @@ mod config;
 mod credentials;
 mod decisions;
 mod durability;
+mod endpoint;
 mod governance;
 mod guards;
 mod harness;

@@ -6,6 +6,7 @@ mod modes;
 mod operator;
 mod query;
 mod send;
+mod watch;
 mod webhooks;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub(crate) use dedupe::Claim;
 pub use drain::Unready;
 pub use operator::{EntryReport, TaskReport, TaskSummary};
 use tokio::sync::oneshot;
+pub use watch::{Recall, Status, Watch};
 
 use self::dedupe::Claims;
 use crate::runtime::{self, Command, Shared};
@@ -105,6 +107,11 @@ impl Engine {
         let agents = self.agents();
         let names = agents.iter().map(|agent| agent.name.clone());
         self.shared.store.unfinished_except(names.collect()).await
+    }
+
+    /// What encrypts its secrets. An interface seals with it what it hands out to get back later.
+    pub fn vault(&self) -> &Vault {
+        &self.shared.vault
     }
 
     /// Gives a task's driver a command, and waits for the reply.

@@ -129,7 +129,7 @@ impl Engine {
     }
 }
 
-fn snapshot_of(stored: &Stored) -> Result<Accepted, StoreError> {
+pub(super) fn snapshot_of(stored: &Stored) -> Result<Accepted, StoreError> {
     let events = event::decode(&stored.log)?;
     Ok(Accepted {
         has_replied: events.iter().any(|(_, event)| *event == Event::Replied),
@@ -142,7 +142,7 @@ fn last_seq(stored: &Stored) -> u64 {
     stored.log.last().map_or(0, |segment| segment.last_seq)
 }
 
-fn parse_id(id: &str) -> Result<TaskId, Error> {
+pub(super) fn parse_id(id: &str) -> Result<TaskId, Error> {
     if id.is_empty() {
         return Err(Error::invalid_field("id", "is required"));
     }

@@ -21,22 +21,22 @@ const LONGEST_ID: usize = 512;
 const MOST_REFERENCES: usize = 100;
 
 /// A message that has been checked, and whose task is known.
-struct Routed {
-    id: TaskId,
+pub(super) struct Routed {
+    pub(super) id: TaskId,
     message: Message,
-    destination: Destination,
-    claim: Option<Claim>,
+    pub(super) destination: Destination,
+    pub(super) claim: Option<Claim>,
     webhook: Option<Box<SealedWebhook>>,
     history: Option<usize>,
 }
 
 impl Routed {
-    fn key(&self) -> Option<MessageKey> {
+    pub(super) fn key(&self) -> Option<MessageKey> {
         self.claim.as_ref().map(|claim| claim.key)
     }
 }
 
-enum Destination {
+pub(super) enum Destination {
     New,
     FollowUp,
     /// It has been delivered before.
@@ -56,7 +56,7 @@ impl Engine {
             Some(configuration) if configuration.return_immediately => self.earliest_reply(agent),
             _ => Reply::WhenSettled,
         };
-        let routed = self.route(caller, agent, request).await?;
+        let routed = self.route(caller, agent, request, true).await?;
         let (mut id, history, key) = (routed.id, routed.history, routed.key());
         let mut accepted = match self.deliver(caller, agent, routed, when).await {
             Ok(accepted) => accepted,
@@ -86,7 +86,7 @@ impl Engine {
         agent: &str,
         request: SendMessageRequest,
     ) -> Result<Subscription, Error> {
-        let routed = self.route(caller, agent, request).await?;
+        let routed = self.route(caller, agent, request, true).await?;
         let (history, key) = (routed.history, routed.key());
         let mut subscription = Subscription::attach(&self.shared, routed.id, Until::Question);
         let when = self.earliest_reply(agent);
@@ -137,11 +137,13 @@ impl Engine {
         }
     }
 
-    async fn route(
+    /// A message whose id an interface has made up cannot come again, and is not remembered.
+    pub(super) async fn route(
         &self,
         caller: &Caller,
         agent: &str,
         request: SendMessageRequest,
+        may_repeat: bool,
     ) -> Result<Routed, Error> {
         let configuration = request.configuration.unwrap_or_default();
         let history = history_length(configuration.history_length)?;
@@ -157,7 +159,7 @@ impl Engine {
             edition.settings.dedupe_window
         };
         let (mut claim, mut earlier) = (None, None);
-        if !window.is_zero() && !caller.is_anonymous() {
+        if may_repeat && !window.is_zero() && !caller.is_anonymous() {
             let key = dedupe::key(&caller.id, agent, &message)?;
             claim = Some(self.claims.claim(key).await);
             earlier = self
@@ -226,7 +228,7 @@ impl Engine {
         Err(Error::new(ErrorKind::Unavailable, message))
     }
 
-    async fn deliver(
+    pub(super) async fn deliver(
         &self,
         caller: &Caller,
         agent: &str,
@@ -294,7 +296,7 @@ impl Engine {
 
     /// The task that has a message whose delivery failed here. In a cluster, another node may have
     /// got the same message at the same moment, or have taken over the task.
-    async fn taken_after_all(
+    pub(super) async fn taken_after_all(
         &self,
         key: Option<MessageKey>,
         error: Error,

@@ -10,6 +10,7 @@ use crosstie_a2a::{
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Event;
+use crate::reaction::{Reacted, Reaction};
 use crate::store::{Segment, StoreError};
 
 /// Writes events into a segment. The first of them follows the event numbered `after`.
@@ -63,6 +64,7 @@ enum StoredEvent<'a> {
     },
     Held(&'a str),
     Replied,
+    Reacted(&'a str, Reaction),
 }
 
 impl<'a> StoredEvent<'a> {
@@ -92,6 +94,7 @@ impl<'a> StoredEvent<'a> {
             },
             Event::Held(text) => Self::Held(text),
             Event::Replied => Self::Replied,
+            Event::Reacted(it) => Self::Reacted(&it.wait, it.reaction),
         }
     }
 
@@ -136,6 +139,10 @@ impl<'a> StoredEvent<'a> {
             },
             Self::Held(text) => Event::Held(text.into()),
             Self::Replied => Event::Replied,
+            Self::Reacted(wait, reaction) => Event::Reacted(Reacted {
+                wait: wait.into(),
+                reaction,
+            }),
         })
     }
 }
@@ -311,6 +318,10 @@ mod tests {
             Event::Message(Message::default()),
             Event::Held("h".into()),
             Event::Replied,
+            Event::Reacted(Reacted {
+                wait: "w".into(),
+                reaction: Reaction::Opened,
+            }),
         ]
     }
 

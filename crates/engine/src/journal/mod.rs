@@ -248,9 +248,7 @@ fn own_wait(task: TaskId, path: &Path, intent: &Intent) -> Option<Wait> {
                 ItemKind::Approval => "approve",
                 ItemKind::UnknownOutcome | ItemKind::Undecided => "settle",
             };
-            let id = ItemId::of(task, path);
-            let text =
-                format!("Waiting for a person to {need} {callee} (inbox item {id}): {reason}");
+            let text = ItemId::of(task, path).announce(need, callee, reason);
             (TaskState::AuthRequired, text.into())
         }
         _ => return None,

@@ -5,9 +5,10 @@ use crosstie_a2a::{Error, ErrorKind, Message, TaskState, Timestamp};
 use super::{Machine, unaddressed};
 use crate::event::Event;
 use crate::journal::{Intent, Outcome, Path, Record};
+use crate::reaction::Reacted;
 use crate::signal::Signal;
 use crate::store::MessageKey;
-use crate::{Failure, FailureKind, Ruling, RulingError};
+use crate::{Failure, FailureKind, Reaction, Ruling, RulingError};
 
 impl Machine {
     /// Takes a further message from the caller.
@@ -18,6 +19,18 @@ impl Machine {
         }
         self.refresh(now);
         let (id, state) = (self.head.id, self.head.state);
+        if let Some(reacted) = Reacted::within(&message).filter(|_| !state.is_terminal()) {
+            let is_answer = reacted.reaction == Reaction::Answered;
+            let waits = [&self.shown, &self.announced];
+            if is_answer && waits.iter().any(|it| it.as_ref() != Some(&reacted.wait)) {
+                let refusal = format!("task {id} no longer waits for what this answers");
+                return Err(Error::new(ErrorKind::UnsupportedOperation, refusal));
+            }
+            self.events.push(Event::Reacted(reacted));
+            if !is_answer {
+                return Ok(());
+            }
+        }
         let wait = self.journal.first_wait();
         let is_asked =
             state == TaskState::InputRequired || wait.is_some_and(|(_, it)| it.ends_at_message);

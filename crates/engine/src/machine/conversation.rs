@@ -22,7 +22,7 @@ impl Machine {
                         messages.extend([question.clone(), answer.clone()]);
                     }
                 }
-                Event::Artifact { .. } | Event::Held(_) | Event::Replied => {}
+                Event::Artifact { .. } | Event::Held(_) | Event::Replied | Event::Reacted(_) => {}
             }
         }
         for message in &mut messages {

@@ -42,7 +42,10 @@ impl Machine {
                     }
                 }
                 Event::Held(text) => machine.hold(text.clone()),
-                Event::Submitted { .. } | Event::Message(_) | Event::Replied => {}
+                Event::Submitted { .. }
+                | Event::Message(_)
+                | Event::Replied
+                | Event::Reacted(_) => {}
             }
             machine.events.push(event);
         }

@@ -98,6 +98,12 @@ impl Subscription {
         self
     }
 
+    /// Begins after a snapshot as of `seq` that was read since attaching, and is not part of it.
+    pub(crate) fn following(mut self, seq: u64) -> Self {
+        self.seq = seq;
+        self
+    }
+
     /// Begins with the event after `seq`.
     pub(crate) fn resuming_after(mut self, seq: u64) -> Self {
         self.seq = seq;

@@ -4,6 +4,7 @@ use futures::future::join_all;
 use serde_json::json;
 
 use super::{AGENTS, Browser, Service, config, link_of, own_grant};
+use crate::endpoint::client::{CURRENT, Dialogue, Mcp};
 use crate::harness::{Project, Server, TaskJson, TestDatabase, text};
 use crate::provider::{Provider, Wire, call, say};
 
@@ -36,6 +37,19 @@ async fn one_consent_frees_every_waiting_task_across_a_restart() {
         server.agent("leak").send(text("hi")).await.result_text(),
         "[secret]"
     );
+}
+
+#[tokio::test]
+async fn a_wait_for_consent_is_a_link_over_mcp() {
+    let (_service, server) = serve().await;
+    let mcp = Mcp::new(&server, CURRENT, json!({"elicitation": {"url": {}}}));
+    let mut call = Dialogue::new(&mcp, "by-tool", json!({"message": "hi"}));
+    let link = call.elicitation().await["url"].take();
+    call.reply(json!({"action": "accept"})).await;
+    let mut browser = Browser::new(&server, "ana@saas");
+    let (result, (status, _)) = tokio::join!(call.result(), browser.open(link.as_str().unwrap()));
+    assert_eq!(status, 200);
+    assert_eq!(result["content"][0]["text"], "ana@saas");
 }
 
 #[tokio::test]
