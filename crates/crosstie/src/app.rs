@@ -14,6 +14,7 @@ use axum::Router;
 use crosstie_engine::store::{Store, StoreError};
 use crosstie_engine::trust::Pins;
 use crosstie_engine::{Engine, Setup, Vault, secrets};
+use crosstie_server::console::{self, SignInLink};
 use crosstie_server::{Front, Port, Tls, TlsError};
 use crosstie_store::{DatabaseError, OpenError};
 use tokio::net::{TcpListener, TcpSocket};
@@ -175,6 +176,12 @@ impl App {
     /// The token that opens its admin API.
     pub fn operator_token(&self) -> &str {
         &self.live.wiring.operator_token
+    }
+
+    /// Makes a link that signs the operator in to its console, once.
+    pub async fn sign_in_link(&self) -> Result<SignInLink, StoreError> {
+        let keyring = self.live.wiring.keyring();
+        console::sign_in_link(&keyring, self.public_url(), self.operator_token()).await
     }
 
     /// The engine that runs its tasks.

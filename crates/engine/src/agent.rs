@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use crosstie_a2a::{AgentCard, Json};
 use serde_json::Value;
 
+use crate::map::Outline;
 use crate::{Content, Context, Failure, Remote, Undelivered};
 
 /// The work of a task.
@@ -40,6 +41,11 @@ pub trait Agent: Send + Sync + 'static {
     /// [`Context::leave_note`]. It is tried until it succeeds, also across restarts.
     async fn abandoned(&self, _note: &Json) -> Result<(), Undelivered> {
         Ok(())
+    }
+
+    /// What it is and what it uses, as far as that is known before it runs.
+    fn outline(&self) -> Outline {
+        Outline::default()
     }
 
     /// The server that does the work, if this agent only stands in for a peer.

@@ -3,9 +3,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use crosstie_a2a::Json;
+use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::map::Survey;
 use crate::{Caller, Content, Context, Effect, Failure, Rules, Undelivered};
 
 /// The media type of a result which says only that the other side has taken the work on. The end of
@@ -93,4 +95,9 @@ pub enum CallError {
 pub trait Toolbox: Send + Sync + 'static {
     /// The tool named `SERVER.TOOL`, to be called for `caller`. This contacts nobody.
     fn find(&self, name: &str, caller: &Caller) -> Result<Arc<dyn Callee>, Failure>;
+
+    /// Contacts each server, and says how it is doing and what it offers.
+    fn survey(&self) -> BoxFuture<'_, Vec<Survey>> {
+        Box::pin(std::future::ready(Vec::new()))
+    }
 }

@@ -24,6 +24,7 @@ mod inbox;
 pub mod journal;
 mod keyring;
 mod machine;
+pub mod map;
 mod outbox;
 mod reaction;
 mod remote;
@@ -32,6 +33,7 @@ mod runtime;
 pub mod secrets;
 mod signal;
 pub mod store;
+pub mod timeline;
 pub mod trust;
 mod usage;
 mod vault;
@@ -46,8 +48,8 @@ pub use context::{
     SKILL_KEY, Sequencer,
 };
 pub use engine::{
-    Engine, EntryReport, Lineup, Recall, Settings, Setup, Status, TaskReport, TaskSummary, Unready,
-    Watch,
+    Engine, EntryReport, EntryValues, Excerpt, Exhibit, Found, ItemReport, Lineup, Piece, Recall,
+    Remark, Search, Settings, Setup, Status, Story, TaskReport, TaskSummary, Unready, Watch,
 };
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;

@@ -135,6 +135,15 @@ impl Rules {
             || matches!(self.approval, Approval::Required(_))
     }
 
+    /// Whether a person approves an author's calls, unless a condition waives that.
+    pub fn asks_for_approval(&self) -> bool {
+        match self.approval {
+            Approval::ByEffect => self.effect == Effect::Irreversible,
+            Approval::Never => false,
+            Approval::Required(_) => true,
+        }
+    }
+
     /// The rules of a callee that has only an effect.
     pub fn new(effect: Effect) -> Self {
         Self {

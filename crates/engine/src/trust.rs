@@ -150,6 +150,11 @@ impl Pins {
         self.acceptances.load(Ordering::Acquire)
     }
 
+    /// Whether anything is pinned for a party.
+    pub fn has(&self, party: &str) -> bool {
+        self.pins.lock().contains_key(party)
+    }
+
     /// What is pinned for the party that is configured at `address`.
     pub fn accepted(&self, party: &str, address: &str) -> Option<Claims> {
         let pins = self.pins.lock();

@@ -10,6 +10,7 @@ mod call;
 mod card;
 mod catalogue;
 mod consent;
+pub mod console;
 mod grpc;
 mod interfaces;
 mod jsonrpc;
@@ -53,6 +54,8 @@ pub struct Options {
     pub trust: crosstie_engine::trust::Review,
     /// Opens the admin API.
     pub operator_token: String,
+    /// Holds the sessions of the console.
+    pub keyring: Arc<crosstie_engine::Keyring>,
     /// Obtains credentials from callers.
     pub broker: Arc<dyn Broker>,
     /// The most bytes in a request's body.

@@ -80,6 +80,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
     ];
     // Whoever opens a link to consent is asked who they are by its pages.
     open.extend(crate::consent::routes());
+    open.extend(crate::console::routes(&app));
     for path in [CARD_PATH, OLD_CARD_PATH] {
         open.push((format!("/agents/{{agent}}{path}"), get(card::of_agent)));
         open.push((path.to_owned(), get(card::of_first)));

@@ -2,6 +2,7 @@
 
 mod card;
 mod kind;
+mod outline;
 mod spec;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use crosstie_a2a::AgentCard;
+use crosstie_engine::map::Outline;
 use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 
 pub use self::card::ExtensionSpec;
@@ -85,6 +87,7 @@ impl AgentSpec {
         let agent = Defined {
             input_schema,
             output_schema,
+            outline: self.outline(),
             timeout: timeout(self.timeout, &place, problems),
             work: Work::compile(self, name, resources, names, &place, problems)?,
         };
@@ -135,12 +138,17 @@ struct Defined {
     output_schema: Option<Schema>,
     timeout: Option<Duration>,
     work: Work,
+    outline: Outline,
 }
 
 #[async_trait]
 impl Agent for Defined {
     fn takes_one_part(&self) -> bool {
         matches!(&self.work, Work::Program(program) if !program.has_events)
+    }
+
+    fn outline(&self) -> Outline {
+        self.outline.clone()
     }
 
     fn input_schema(&self) -> Option<&serde_json::Value> {

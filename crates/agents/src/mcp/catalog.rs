@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crosstie_engine::map::ToolProfile;
 use crosstie_engine::{Effect, Rules};
 use indexmap::IndexMap;
 use rmcp::model::Tool;
@@ -31,6 +32,14 @@ struct Entry {
     schema: Schema,
     wraps_result: bool,
     is_withheld: bool,
+}
+
+impl Entry {
+    fn description(&self) -> String {
+        let description = self.tool.description.as_deref();
+        let description = description.or(self.tool.title.as_deref());
+        description.unwrap_or_default().to_owned()
+    }
 }
 
 impl Catalog {
@@ -98,16 +107,26 @@ impl Catalog {
     }
 
     pub(super) fn listed(&self) -> Vec<Listed> {
-        let listed = self.trusted().map(|Entry { tool, rules, .. }| Listed {
-            name: tool.name.to_string(),
-            description: (tool.description.as_deref().or(tool.title.as_deref()))
-                .unwrap_or_default()
-                .to_owned(),
-            input_schema: tool.input_schema.clone(),
-            definition: json!(tool),
-            rules: rules.clone(),
+        let listed = self.trusted().map(|entry| Listed {
+            name: entry.tool.name.to_string(),
+            description: entry.description(),
+            input_schema: entry.tool.input_schema.clone(),
+            definition: json!(entry.tool),
+            rules: entry.rules.clone(),
         });
         listed.collect()
+    }
+
+    pub(super) fn profiles(&self) -> Vec<ToolProfile> {
+        let profiles = self.tools.iter().map(|(name, entry)| ToolProfile {
+            name: name.clone(),
+            description: entry.description(),
+            effect: entry.rules.effect,
+            is_effect_assumed: entry.rules.is_effect_assumed,
+            needs_approval: entry.rules.asks_for_approval(),
+            is_withheld: entry.is_withheld,
+        });
+        profiles.collect()
     }
 
     pub(super) fn effects(&self) -> Vec<(String, Effect)> {

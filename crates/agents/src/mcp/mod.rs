@@ -30,6 +30,7 @@ mod spec;
 mod sse;
 mod stdio;
 mod succession;
+mod survey;
 mod tool;
 mod unusable;
 pub(crate) mod uri;
@@ -38,8 +39,9 @@ mod verbatim;
 use std::path::Path;
 use std::sync::Arc;
 
+use crosstie_engine::map::Survey;
 use crosstie_engine::{Callee, Caller, Context, Effect, Failure, Rules, Toolbox};
-use futures::future::join_all;
+use futures::future::{BoxFuture, join_all};
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -242,6 +244,10 @@ impl Servers {
 }
 
 impl Toolbox for Servers {
+    fn survey(&self) -> BoxFuture<'_, Vec<Survey>> {
+        Box::pin(join_all(self.servers.values().cloned().map(survey::survey)))
+    }
+
     fn find(&self, name: &str, caller: &Caller) -> Result<Arc<dyn Callee>, Failure> {
         self.callee(name, caller, None)
     }

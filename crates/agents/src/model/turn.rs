@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use crosstie_engine::timeline::MODEL_CALL;
 use crosstie_engine::{
     Call, CallError, Callee, Chunk, Content, Context, Effect, Failure, RESULT, Rules, secrets,
 };
@@ -37,7 +38,7 @@ impl Turn {
         // A branch of its own, so that the number of tries does not move what follows.
         let task = task.branch(format!("turn {number}"));
         let turn = Arc::new(self);
-        let name = format!("model {}", turn.model.name);
+        let name = format!("{MODEL_CALL}{}", turn.model.name);
         let mut tries = 1;
         loop {
             let attempt = Arc::new(Attempt {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use crosstie_a2a::client::Error;
 use crosstie_a2a::{Json, Message, Role};
+use crosstie_engine::map::{AgentKind, Outline};
 use crosstie_engine::{Agent, Content, Context, Failure, Remote, Rules, Undelivered};
 use parking_lot::Mutex;
 
@@ -116,6 +117,14 @@ impl Agent for Proxy {
             }
             Err(Error::Refused(error)) => Err(Undelivered::ForGood(about(&error))),
             Err(error) => Err(Undelivered::ForGood(about(&self.link.report(&error)))),
+        }
+    }
+
+    fn outline(&self) -> Outline {
+        Outline {
+            kind: AgentKind::Peer,
+            effect: Some(self.rules.effect),
+            ..Outline::default()
         }
     }
 

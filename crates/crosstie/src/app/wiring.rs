@@ -24,11 +24,16 @@ pub(super) struct Wiring {
 }
 
 impl Wiring {
+    pub(super) fn keyring(&self) -> Keyring {
+        Keyring::new(self.store.clone(), Vault::new(&self.key))
+    }
+
     /// Gives a configuration its pins and its keyring, and makes what runs and serves it.
     pub(super) fn connect(&self, config: &Config) -> (Lineup, Options) {
         let Config { server, limits, .. } = config;
-        let keyring = Keyring::new(self.store.clone(), Vault::new(&self.key));
-        config.credentials.attach(keyring, self.public_url.clone());
+        config
+            .credentials
+            .attach(self.keyring(), self.public_url.clone());
         let egress = Egress::new(server.allow_addresses.clone());
         let lineup = Lineup {
             agents: config.agents.clone(),
@@ -53,6 +58,7 @@ impl Wiring {
             signing_keys: labels.map(|it| SigningKey::derive(&self.key, it)).collect(),
             trust: config.pin_with(self.pins.clone()),
             operator_token: self.operator_token.clone(),
+            keyring: Arc::new(self.keyring()),
             request_body: limits.request_body,
             json_depth: limits.json_depth,
         };

@@ -5,6 +5,7 @@ use crosstie_a2a::{Json, Task};
 use crosstie_engine::trust::Difference;
 use crosstie_engine::{Item, TaskReport};
 use crosstie_server::admin::{RulingRequest, TaskList, TaskQuery};
+use crosstie_server::console::SignInLink;
 use futures::StreamExt;
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -54,6 +55,11 @@ impl Admin {
 
     pub(super) async fn accept(&self, digest: &str) -> anyhow::Result<Difference> {
         self.call(self.request(Method::POST, &["trust", digest]))
+            .await
+    }
+
+    pub(super) async fn sign_in_link(&self) -> anyhow::Result<SignInLink> {
+        self.call(self.request(Method::POST, &["console", "links"]))
             .await
     }
 

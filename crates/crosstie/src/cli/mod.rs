@@ -5,6 +5,7 @@ mod approve;
 mod audit;
 mod ballots;
 mod check;
+mod console;
 mod demo;
 mod deny;
 mod exit;
@@ -62,6 +63,7 @@ enum Command {
     Check(check::Check),
     Schema(schema::Schema),
     Serve(serve::Serve),
+    Console(console::Console),
     Send(send::Send),
     Probe(probe::Probe),
     Tasks(tasks::Tasks),
@@ -104,6 +106,7 @@ impl Command {
             Self::Check(command) => command.run(global).await,
             Self::Schema(command) => command.run(),
             Self::Serve(command) => command.run(global).await,
+            Self::Console(command) => command.run(global).await,
             Self::Send(command) => command.run(global).await,
             Self::Probe(command) => command.run(global).await,
             Self::Tasks(command) => command.run(global).await,

@@ -1,5 +1,6 @@
 mod reload;
 
+use std::io::{self, IsTerminal};
 use std::pin::pin;
 
 use serde_json::json;
@@ -8,6 +9,7 @@ use tracing::subscriber::NoSubscriber;
 
 use self::reload::{Hangups, Watch};
 use super::signals::Signals;
+use super::terminal::{COMMAND, paint};
 use super::{Exit, Global, Outcome, logs, terminal};
 use crate::app::App;
 use crate::config::Config;
@@ -49,6 +51,7 @@ async fn serve(config: Config, watch: Option<Watch>, json: bool) -> Outcome {
     let hangups = Hangups::catch()?;
     let app = App::start(config).await?;
     announce(&app, json);
+    offer_console(&app).await;
 
     let live = app.live();
     let (stop, stopped) = oneshot::channel();
@@ -81,5 +84,19 @@ fn announce(app: &App, json: bool) {
     if json {
         // A server is of use even if nobody reads this.
         drop(terminal::print_json(&json!({"url": url, "agents": names})));
+    }
+}
+
+/// Whoever has the link is the operator, so it goes to a terminal and never to a log.
+async fn offer_console(app: &App) {
+    if !io::stderr().is_terminal() {
+        return;
+    }
+    match app.sign_in_link().await {
+        Ok(link) => terminal::note(format!(
+            "\nSign in to the console (the link works once; `crosstie console` prints another):\n  {}\n",
+            paint(COMMAND, link.url)
+        )),
+        Err(error) => tracing::warn!("cannot make a link to the console: {error}"),
     }
 }

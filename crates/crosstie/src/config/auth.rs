@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crosstie_a2a::signing::KeySet;
 use crosstie_agents::{Place, Problem};
-use crosstie_server::auth::{Auth, Issuer, Key, KeySource, Rate, is_safe_for_keys};
+use crosstie_server::auth::{Auth, ConsoleClient, Issuer, Key, KeySource, Rate, is_safe_for_keys};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -57,6 +57,50 @@ struct IssuerSpec {
     roles_claim: Option<String>,
     /// For each of its callers, in place of `auth.rate_limit`.
     rate_limit: Option<String>,
+    /// Lets its people sign in to the console, through OpenID Connect.
+    console: Option<ConsoleSpec>,
+}
+
+/// The console as a client of an identity provider. Its redirect URI is `PUBLIC_URL/console/callback`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "ConsoleClient")]
+struct ConsoleSpec {
+    /// The id under which it is registered there.
+    client_id: String,
+    /// Its secret, unless it is a public client.
+    client_secret: Option<String>,
+    /// What it asks for besides `openid`. The default is `profile`.
+    scopes: Option<Vec<String>>,
+    /// What the page for signing in calls the provider. The default is the issuer's host.
+    name: Option<String>,
+}
+
+impl ConsoleSpec {
+    fn resolve(self, issuer: &str, place: &Place, problems: &mut Vec<Problem>) -> ConsoleClient {
+        let url = Url::parse(issuer).ok().filter(is_safe_for_keys);
+        if url.is_none() {
+            let message =
+                "signing in needs OpenID discovery, so the issuer must be an https address";
+            problems.push(Problem::new(place, message).at_key());
+        }
+        if self.client_id.is_empty() {
+            problems.push(Problem::new(
+                &place.key("client_id"),
+                "`client_id` is empty",
+            ));
+        }
+        let mut scopes = self.scopes.unwrap_or_else(|| vec!["profile".into()]);
+        scopes.retain(|scope| scope != "openid");
+        scopes.insert(0, "openid".into());
+        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        ConsoleClient {
+            name: self.name.unwrap_or_else(|| host.to_owned()),
+            id: self.client_id,
+            secret: self.client_secret,
+            scopes,
+        }
+    }
 }
 
 impl AuthSpec {
@@ -123,7 +167,9 @@ impl IssuerSpec {
         let keys = self
             .key_source(place, folder)
             .map_err(|problem| problems.push(problem));
+        let console = self.console;
         Issuer {
+            console: console.map(|it| it.resolve(&self.issuer, &place.key("console"), problems)),
             keys: keys.unwrap_or(KeySource::Discovery),
             issuer: self.issuer,
             audience: self.audience,

@@ -87,7 +87,7 @@ fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, environment: Option<&Envi
     let is_secret = match path[..] {
         ["auth", "keys", _] | ["auth", "keys", _, "key"] | ["server", "secret"] => true,
         ["credentials", _] | ["credentials", .., "key" | "client_secret"] => true,
-        ["models", _, "api_key"] => true,
+        ["models", _, "api_key"] | ["auth", "jwt", .., "client_secret"] => true,
         [_, _, "env" | "headers", name] => says_secret(name),
         _ => false,
     };

@@ -6,6 +6,7 @@ mod bindings;
 mod cli;
 mod cluster;
 mod config;
+mod console;
 mod credentials;
 mod decisions;
 mod durability;

@@ -101,8 +101,10 @@ impl<'a> Checker<'a> {
         let response = request.send().await.unwrap();
         assert_eq!(response.status(), status, "{id} {arguments}");
         let media_type = response.headers()["content-type"].to_str().unwrap();
-        let schema = &entry["responses"][status.to_string()]["content"][media_type]["schema"];
+        let content = &entry["responses"][status.to_string()]["content"];
+        let schema = &content.get(media_type).unwrap_or(&content["*/*"])["schema"];
         let mut replies = match media_type {
+            "application/octet-stream" => vec![response.text().await.unwrap().into()],
             "text/event-stream" => Stream::of(response).rest().await,
             _ => vec![response.json().await.unwrap()],
         };
@@ -148,6 +150,16 @@ async fn every_operation_replies_as_the_document_says() {
     api.call("watchTask", of_task.clone(), 200).await;
     let report = api.call("getTask", of_task.clone(), 200).await;
     assert_eq!(report["task"].state(), "COMPLETED");
+    let story = api.call("getStory", of_task.clone(), 200).await;
+    let unchanged = json!({"id": task.id(), "unless": story["revision"]});
+    assert_eq!(api.call("getStory", unchanged, 200).await, Value::Null);
+    let call = json!({"id": task.id(), "path": story["timeline"]["children"][1]["path"]});
+    api.call("getEntry", call, 200).await;
+    let file = json!({"id": task.id(), "file": story["messages"][0]["pieces"][2]["file"]});
+    assert_eq!(api.call("getFile", file, 200).await, "\0\u{1}");
+    api.call("getItem", json!({"id": item.id()}), 200).await;
+    api.call("getExcerpts", json!({"tasks": task.id()}), 200)
+        .await;
     api.call("cancelTask", of_task, 400).await;
     api.call("getTask", json!({"id": "missing"}), 404).await;
 
@@ -167,7 +179,17 @@ async fn every_operation_replies_as_the_document_says() {
         let difference = json!({"digest": differences[0]["digest"]});
         api.call("acceptDifference", difference, status).await;
     }
-    api.call("getOpenApi", json!({}), 200).await;
+    for id in [
+        "countTasks",
+        "listAgents",
+        "getMap",
+        "createSignInLink",
+        "getOpenApi",
+    ] {
+        api.call(id, json!({}), 200).await;
+    }
+    let sending = json!({"name": "echo", "body": {"parts": [{"text": "a"}]}});
+    api.call("sendMessage", sending, 200).await;
 
     api.token = "ana-0123456789-0123456789".into();
     api.call("listTasks", json!({}), 403).await;

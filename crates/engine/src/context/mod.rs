@@ -185,7 +185,9 @@ impl Context {
 
     /// Inside a step or a call, which a replay does not repeat: adds to what the task has used.
     pub fn add_usage(&self, usage: Usage) {
-        self.0.run.update(|machine| machine.add_usage(usage));
+        self.0
+            .run
+            .update(|machine| machine.add_usage(&self.0.path, usage));
     }
 
     /// Makes what the agent returns a message to the caller, in place of the task. That holds only

@@ -5,7 +5,9 @@ mod drain;
 mod modes;
 mod operator;
 mod query;
+mod search;
 mod send;
+mod story;
 mod watch;
 mod webhooks;
 
@@ -15,7 +17,9 @@ use std::time::Duration;
 use crosstie_a2a::{Error, ErrorKind};
 pub(crate) use dedupe::Claim;
 pub use drain::Unready;
-pub use operator::{EntryReport, TaskReport, TaskSummary};
+pub use operator::{EntryReport, ItemReport, TaskReport, TaskSummary};
+pub use search::{Excerpt, Found, Search};
+pub use story::{EntryValues, Exhibit, Piece, Remark, Story};
 use tokio::sync::oneshot;
 pub use watch::{Recall, Status, Watch};
 

@@ -13,8 +13,11 @@ use super::Engine;
 use crate::decision::Decision;
 use crate::journal::{Closing, Intent, Opening, Path};
 use crate::machine::Machine;
+use crate::map::Map;
 use crate::runtime::{Command, Until};
 use crate::store::{Head, Read, StoreError};
+use crate::timeline::Activity;
+use crate::trust::Pins;
 use crate::{
     Caller, Item, ItemId, Ruling, RulingError, Subscription, TaskId, Usage, Verdict, View,
 };
@@ -68,9 +71,38 @@ pub struct TaskReport {
     /// What its own calls to models have used.
     #[serde(default)]
     pub usage: Usage,
+    /// How many commits it has had.
+    #[serde(skip)]
+    pub(crate) version: u64,
 }
 
 impl TaskReport {
+    /// The report of a task, without its children.
+    pub(super) fn alone(machine: Machine) -> Self {
+        let journal = &machine.journal;
+        let entries = journal.entries().map(|(path, entry)| EntryReport {
+            path: path.clone(),
+            opening: entry.opening.clone(),
+            closing: entry.closing.clone(),
+            is_waiting: journal.wait_at(path).is_some(),
+            usage: journal.usage.get(path).copied(),
+            item_id: matches!(entry.opening.intent, Intent::Item { .. })
+                .then(|| ItemId::of(machine.head.id, path)),
+            child: None,
+        });
+        let mut usage = Usage::default();
+        journal.usage.values().for_each(|used| usage += *used);
+        Self {
+            created_at: machine.submission().1,
+            task: machine.snapshot(machine.seq()),
+            journal: entries.collect(),
+            usage,
+            version: machine.head.version,
+            restarts: machine.journal.restarts,
+            summary: machine.head.into(),
+        }
+    }
+
     /// What it and its descendants have used.
     pub fn total_usage(&self) -> Usage {
         let mut total = self.usage;
@@ -90,12 +122,27 @@ pub struct EntryReport {
     pub opening: Opening,
     /// How it ended, if it has.
     pub closing: Option<Closing>,
+    /// Whether it makes the task wait for someone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_waiting: bool,
+    /// What it used, if it is a call to a model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// Its id in the inbox, if it is an item.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item_id: Option<ItemId>,
     /// The task that it started, if it is a delegation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub child: Option<Box<TaskReport>>,
+}
+
+/// An item of the inbox, whether it still waits or not.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ItemReport {
+    /// The item.
+    pub item: Item,
+    /// Its wait, and how that ended.
+    pub activity: Activity,
 }
 
 impl Engine {
@@ -112,39 +159,26 @@ impl Engine {
 
     /// The tree of a task's calls. Journals hold what tools returned, so this is not for callers.
     pub async fn report(&self, id: &str) -> Result<TaskReport, Error> {
-        let stored = self.find(&View::everything(), id, Read::Everything).await?;
-        Ok(self.report_on(Machine::restore(stored)?).await?)
+        Ok(self.report_on(self.machine(id).await?).await?)
     }
 
-    async fn report_on(&self, machine: Machine) -> Result<TaskReport, StoreError> {
-        let mut journal = Vec::new();
-        for (path, entry) in machine.journal.entries() {
-            let intent = &entry.opening.intent;
-            let mut child = None;
-            if let Intent::Child { task, .. } = intent
+    pub(super) async fn report_on(&self, machine: Machine) -> Result<TaskReport, StoreError> {
+        let mut report = TaskReport::alone(machine);
+        for entry in &mut report.journal {
+            if let Intent::Child { task, .. } = &entry.opening.intent
                 && let Some(stored) = self.shared.store.load(*task, Read::Everything).await?
             {
-                child = Some(Box::new(
-                    Box::pin(self.report_on(Machine::restore(stored)?)).await?,
-                ));
+                let child = Box::pin(self.report_on(Machine::restore(stored)?)).await?;
+                entry.child = Some(Box::new(child));
             }
-            journal.push(EntryReport {
-                path: path.clone(),
-                opening: entry.opening.clone(),
-                closing: entry.closing.clone(),
-                item_id: matches!(intent, Intent::Item { .. })
-                    .then(|| ItemId::of(machine.head.id, path)),
-                child,
-            });
         }
-        Ok(TaskReport {
-            created_at: machine.submission().1,
-            task: machine.snapshot(machine.seq()),
-            journal,
-            usage: machine.journal.usage,
-            restarts: machine.journal.restarts,
-            summary: machine.head.into(),
-        })
+        Ok(report)
+    }
+
+    /// Contacts the MCP servers and the peers, and gives who calls whom and how each is doing.
+    pub async fn map(&self, pins: &Pins) -> Map {
+        let toolbox = Arc::clone(&self.shared.edition().toolbox);
+        Map::draw(&self.agents()[..], &*toolbox, pins).await
     }
 
     /// Streams any task until it ends. A task that has ended gives only its snapshot.
@@ -185,6 +219,27 @@ impl Engine {
         stored.iter().map(|it| Ok(decode(it)?)).collect()
     }
 
+    /// An item that this caller may rule on, or could have while it waited.
+    pub async fn item(&self, caller: &Caller, id: ItemId) -> Result<ItemReport, RulingError> {
+        let item = self.item_for(caller, id).await?;
+        let (task, path) = (item.task_id.to_string(), item.path.to_string());
+        match self.activity(&task, &path).await? {
+            Some(activity) => Ok(ItemReport { item, activity }),
+            None => Err(RulingError::NotFound(item.id)),
+        }
+    }
+
+    async fn item_for(&self, caller: &Caller, id: ItemId) -> Result<Item, RulingError> {
+        let stored = self.shared.store.item(id.clone()).await;
+        let stored = stored
+            .map_err(Error::from)?
+            .ok_or(RulingError::NotFound(id))?;
+        let mut item: Item = decode(&stored).map_err(Error::from)?;
+        item.check_ruler(caller)?;
+        item.decisions = self.decisions(item.root_task_id).await?;
+        Ok(item)
+    }
+
     /// Rules on an item, and gives it back. Of two rulings at once, one is refused.
     pub async fn rule(
         &self,
@@ -193,16 +248,7 @@ impl Engine {
         verdict: Verdict,
         reason: Option<String>,
     ) -> Result<Item, RulingError> {
-        let stored = self
-            .shared
-            .store
-            .item(id.clone())
-            .await
-            .map_err(Error::from)?;
-        let mut item: Item =
-            decode(&stored.ok_or(RulingError::NotFound(id))?).map_err(Error::from)?;
-        item.check_ruler(by)?;
-        item.decisions = self.decisions(item.root_task_id).await?;
+        let item = self.item_for(by, id).await?;
         let ruling = Ruling {
             verdict,
             by: by.id.clone(),

@@ -10,7 +10,7 @@ use crate::runtime::{Accepted, Until};
 use crate::store::{Page, Query, Read, StoreError, Stored};
 use crate::{Subscription, TaskId, View, event};
 
-const PAGE_SIZES: std::ops::RangeInclusive<i32> = 1..=100;
+pub(super) const PAGE_SIZES: std::ops::RangeInclusive<i32> = 1..=100;
 const DEFAULT_PAGE_SIZE: i32 = 50;
 
 impl Engine {
@@ -124,7 +124,7 @@ impl Engine {
             .last()
             .filter(|_| page.more)
             .map(|last| &last.head);
-        let token = last.map(|head| format!("{}_{}", head.updated_at.as_micros(), head.id));
+        let token = last.map(|head| page_token(head.updated_at, head.id));
         Ok((page, token.unwrap_or_default()))
     }
 }
@@ -147,6 +147,11 @@ pub(super) fn parse_id(id: &str) -> Result<TaskId, Error> {
         return Err(Error::invalid_field("id", "is required"));
     }
     id.parse().map_err(|_| not_found(format_args!("{id:.80}")))
+}
+
+/// The token of the page that follows this place in a list.
+pub(super) fn page_token(updated_at: Timestamp, id: TaskId) -> String {
+    format!("{}_{id}", updated_at.as_micros())
 }
 
 fn parse_token(token: &str) -> Result<Option<(Timestamp, TaskId)>, Error> {

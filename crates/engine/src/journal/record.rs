@@ -37,8 +37,8 @@ pub(crate) enum Record {
     Announced,
     /// The task may hold a peer's words from here on.
     Exposed,
-    /// A call to a model used this much.
-    Used(Usage),
+    /// The call to a model at this place used this much.
+    Used(Path, Usage),
 }
 
 /// What a free-form function does with its calls, which are numbered as they are made.

@@ -108,8 +108,8 @@ impl Machine {
         }
     }
 
-    pub(crate) fn add_usage(&mut self, usage: Usage) {
-        self.record(Record::Used(usage));
+    pub(crate) fn add_usage(&mut self, path: &Path, usage: Usage) {
+        self.record(Record::Used(path.clone(), usage));
     }
 
     pub(crate) fn note_move(&mut self, made: Move, now: Timestamp) {

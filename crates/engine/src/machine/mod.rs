@@ -16,6 +16,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod webhooks;
+mod whole;
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::StatusCode;
 use crosstie_a2a::{Error, Json};
-use crosstie_engine::{Item, ItemId, RulingError, Verdict};
+use crosstie_engine::{Item, ItemId, ItemReport, RulingError, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,12 @@ pub struct RulingRequest {
 
 fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
     Json::deserialize(deserializer).map(Some)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ItemPath {
+    /// The item.
+    id: ItemId,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,6 +59,15 @@ pub(super) async fn list(
     Ok(Reply(app.engine.inbox(&caller).await?))
 }
 
+pub(super) async fn show(
+    Approver(caller): Approver,
+    State(app): State<Arc<App>>,
+    Path(ItemPath { id }): Path<ItemPath>,
+) -> Result<Reply<ItemReport>, Refusal> {
+    let report = app.engine.item(&caller, id).await;
+    report.map(Reply).map_err(refusal)
+}
+
 pub(super) async fn rule(
     Approver(caller): Approver,
     State(app): State<Arc<App>>,
@@ -70,12 +85,16 @@ pub(super) async fn rule(
         }
     };
     let ruled = app.engine.rule(&caller, id, verdict, reason).await;
-    ruled.map(Reply).map_err(|error| match error {
+    ruled.map(Reply).map_err(refusal)
+}
+
+fn refusal(error: RulingError) -> Refusal {
+    match error {
         RulingError::Failed(error) => error.into(),
         RulingError::OwnTask => Refusal::new(StatusCode::FORBIDDEN, error.to_string()),
         RulingError::NotFound(_) => Refusal::new(StatusCode::NOT_FOUND, error.to_string()),
         RulingError::Closed(_) | RulingError::WrongVerdict(_) => {
             Refusal::new(StatusCode::CONFLICT, error.to_string())
         }
-    })
+    }
 }

@@ -3,11 +3,14 @@
 //! [`operations`] is the one table of it. The routes and the OpenAPI document both come from
 //! there, and the document's schemas come from the signatures of the handlers.
 
+mod agents;
 mod audit;
+mod console;
 mod extract;
 mod inbox;
 mod openapi;
 mod operation;
+mod story;
 mod tasks;
 mod trust;
 
@@ -16,6 +19,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use axum::routing::MethodRouter;
 
+pub(crate) use self::agents::sender;
 pub use self::inbox::RulingRequest;
 use self::operation::Operation;
 pub use self::tasks::{TaskList, TaskQuery};
@@ -25,9 +29,27 @@ fn operations() -> Vec<Operation> {
     const NO_TASK: &str = "There is no such task.";
     vec![
         Operation::get("/admin/tasks", tasks::list).named("listTasks", "List all callers' tasks"),
+        Operation::get("/admin/tasks/counts", tasks::count)
+            .named("countTasks", "Count the tasks in each state"),
+        Operation::get("/admin/tasks/excerpts", tasks::excerpts).named(
+            "getExcerpts",
+            "Say in a line how tasks began and where they stand",
+        ),
         Operation::get("/admin/tasks/{id}", tasks::show)
             .named("getTask", "Show a task with its journal and its children")
             .refuses(StatusCode::NOT_FOUND, NO_TASK),
+        Operation::get("/admin/tasks/{id}/story", story::tell)
+            .named(
+                "getStory",
+                "Show a task's conversation, artifacts and timeline",
+            )
+            .refuses(StatusCode::NOT_FOUND, NO_TASK),
+        Operation::get("/admin/tasks/{id}/entries/{path}", story::entry)
+            .named("getEntry", "Show what went into an activity and came out")
+            .refuses(StatusCode::NOT_FOUND, "There is no such task or entry."),
+        Operation::get("/admin/tasks/{id}/files/{file}", story::file)
+            .named("getFile", "Download a file of a task")
+            .refuses(StatusCode::NOT_FOUND, "There is no such task or file."),
         Operation::get("/admin/tasks/{id}/events", tasks::watch)
             .named("watchTask", "Stream a task's snapshot and later events")
             .refuses(StatusCode::NOT_FOUND, NO_TASK),
@@ -37,6 +59,10 @@ fn operations() -> Vec<Operation> {
             .refuses(StatusCode::NOT_FOUND, NO_TASK),
         Operation::get("/admin/inbox", inbox::list)
             .named("listInbox", "List what the caller may rule on"),
+        Operation::get("/admin/inbox/{id}", inbox::show)
+            .named("getItem", "Show an item, and what became of it")
+            .refuses(StatusCode::FORBIDDEN, "The caller started its task.")
+            .refuses(StatusCode::NOT_FOUND, "The caller has no such item."),
         Operation::post("/admin/inbox/{id}/{verdict}", inbox::rule)
             .named("ruleOnItem", "Rule on an item of the inbox")
             .refuses(StatusCode::FORBIDDEN, "The caller started its task.")
@@ -45,6 +71,19 @@ fn operations() -> Vec<Operation> {
                 StatusCode::CONFLICT,
                 "It waits no longer, or this is not one of its ways out.",
             ),
+        Operation::get("/admin/agents", agents::list).named(
+            "listAgents",
+            "List all agents and peers, with what they use",
+        ),
+        Operation::post("/admin/agents/{name}/messages", agents::send)
+            .named("sendMessage", "Send any agent a message as the operator")
+            .refuses(StatusCode::NOT_FOUND, "There is no such agent or task."),
+        Operation::get("/admin/map", agents::map).named(
+            "getMap",
+            "Contact the MCP servers and peers, and show who uses them",
+        ),
+        Operation::post("/admin/console/links", console::link)
+            .named("createSignInLink", "Make a one-time link to the console"),
         Operation::get("/admin/audit", audit::page).named("readAudit", "Read the audit log"),
         Operation::get("/admin/trust", trust::differences).named(
             "listDifferences",

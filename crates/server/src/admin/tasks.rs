@@ -1,10 +1,11 @@
 //! All callers' tasks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::State;
-use crosstie_a2a::{Error, ListTasksRequest, Task};
-use crosstie_engine::{TaskReport, TaskSummary, View};
+use crosstie_a2a::{Error, ListTasksRequest, Task, TaskState, Timestamp};
+use crosstie_engine::{Excerpt, Search, TaskId, TaskReport, TaskSummary, View};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,15 @@ pub struct TaskQuery {
     pub state: Option<String>,
     /// Only the tasks of this conversation.
     pub context_id: Option<String>,
+    /// Only the tasks of the caller with this id.
+    pub caller: Option<String>,
+    /// The id of a task or a context; or words that a task's messages, status, ids, agent or caller
+    /// must all hold. One request looks at up to 2,000 tasks, so a page may be short.
+    pub q: Option<String>,
+    /// Leaves out the tasks that another task delegated. It looks at as many as `q` does.
+    pub only_roots: Option<bool>,
+    /// Begins with the last task whose status was set before this time.
+    pub before: Option<Timestamp>,
     /// From 1 to 100; 50 when absent.
     pub page_size: Option<i32>,
     /// The `next_page_token` of the page before.
@@ -36,14 +46,34 @@ pub struct TaskList {
     pub tasks: Vec<TaskSummary>,
     /// Empty on the last page.
     pub next_page_token: String,
-    /// How many tasks match, on all pages.
+    /// How many tasks have the agent, state, context and caller, on all pages.
     pub total: u64,
+    /// How many of them were looked at for this page.
+    pub examined: u64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CountQuery {
+    /// Only the tasks of this agent.
+    agent: Option<String>,
+    /// Only the tasks of the caller with this id.
+    caller: Option<String>,
+    /// Only the tasks of this conversation.
+    context_id: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExcerptQuery {
+    /// Up to 100 ids, with commas between.
+    tasks: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct TaskPath {
     /// The task.
-    id: String,
+    pub(super) id: String,
 }
 
 pub(super) async fn list(
@@ -61,16 +91,57 @@ pub(super) async fn list(
         page_token: query.page_token.unwrap_or_default(),
         ..ListTasksRequest::default()
     };
+    let search = Search {
+        view: View {
+            owner: query.caller,
+            agent: query.agent,
+        },
+        request,
+        text: query.q.unwrap_or_default(),
+        only_roots: query.only_roots.unwrap_or_default(),
+        before: query.before,
+    };
+    let found = app.engine.search(search).await?;
+    Ok(Reply(TaskList {
+        tasks: found.tasks,
+        next_page_token: found.next_page_token,
+        total: found.total,
+        examined: found.examined,
+    }))
+}
+
+pub(super) async fn count(
+    _: Operator,
+    State(app): State<Arc<App>>,
+    Query(query): Query<CountQuery>,
+) -> Result<Reply<BTreeMap<String, u64>>, Refusal> {
     let view = View {
-        owner: None,
+        owner: query.caller,
         agent: query.agent,
     };
-    let (tasks, next_page_token, total) = app.engine.summaries(&view, request).await?;
-    Ok(Reply(TaskList {
-        tasks,
-        next_page_token,
-        total,
-    }))
+    let mut counts = BTreeMap::new();
+    for status in TaskState::ALL.into_iter().filter(|it| !it.is_unspecified()) {
+        let request = ListTasksRequest {
+            status,
+            context_id: query.context_id.clone().unwrap_or_default(),
+            page_size: Some(1),
+            ..ListTasksRequest::default()
+        };
+        let (_, _, total) = app.engine.summaries(&view, request).await?;
+        counts.insert(status.to_string(), total);
+    }
+    Ok(Reply(counts))
+}
+
+pub(super) async fn excerpts(
+    _: Operator,
+    State(app): State<Arc<App>>,
+    Query(query): Query<ExcerptQuery>,
+) -> Result<Reply<Vec<Excerpt>>, Refusal> {
+    let ids: Result<Vec<TaskId>, _> = query.tasks.split(',').map(str::parse).collect();
+    let ids = ids.ok().filter(|ids| ids.len() <= 100);
+    let wrong = || Error::invalid_field("tasks", "must be up to 100 ids, with commas between");
+    Ok(Reply(app.engine.excerpts(&ids.ok_or_else(wrong)?).await?))
 }
 
 pub(super) async fn show(

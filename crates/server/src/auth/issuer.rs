@@ -36,6 +36,21 @@ pub struct Issuer {
     pub roles_claim: String,
     /// For each of its callers, in place of the server's.
     pub rate_limit: Option<Rate>,
+    /// Lets its people sign in to the console.
+    pub console: Option<ConsoleClient>,
+}
+
+/// The console, as an identity provider knows it.
+#[derive(Clone)]
+pub struct ConsoleClient {
+    /// What the page for signing in calls the provider.
+    pub name: String,
+    /// Its client id.
+    pub id: String,
+    /// Its secret, unless it is a public client.
+    pub secret: Option<String>,
+    /// What it asks for. `openid` is among them.
+    pub scopes: Vec<String>,
 }
 
 /// Where an issuer's JWKS is.
@@ -63,6 +78,18 @@ impl Issuer {
         )
     }
 
+    /// Reads its OpenID configuration.
+    pub(crate) async fn configuration(&self) -> Result<Value, String> {
+        let configuration = fetch(&self.discovery_url()).await?;
+        let named = &configuration["issuer"];
+        if *named != *self.issuer {
+            return Err(format!(
+                "its OpenID configuration is for the issuer {named}, and the two must be the same to the byte"
+            ));
+        }
+        Ok(configuration)
+    }
+
     /// Reads its keys.
     pub async fn read_keys(&self) -> Result<KeySet, String> {
         let jwks = match &self.keys {
@@ -75,13 +102,7 @@ impl Issuer {
                     .map_err(|error| error.to_string())?
             }
             KeySource::Discovery => {
-                let configuration = fetch(&self.discovery_url()).await?;
-                let named = &configuration["issuer"];
-                if *named != *self.issuer {
-                    return Err(format!(
-                        "its OpenID configuration is for the issuer {named}, and the two must be the same to the byte"
-                    ));
-                }
+                let configuration = self.configuration().await?;
                 fetch(
                     configuration["jwks_uri"]
                         .as_str()

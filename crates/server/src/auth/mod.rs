@@ -1,5 +1,6 @@
 //! Who is calling. Every interface asks here, and nowhere else.
 
+mod browser;
 mod issuer;
 mod schemes;
 mod token;
@@ -16,7 +17,8 @@ use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
 use sha2::{Digest, Sha256};
 
-pub use self::issuer::{Issuer, KeySource, is_safe_for_keys};
+pub(crate) use self::browser::Proof;
+pub use self::issuer::{ConsoleClient, Issuer, KeySource, is_safe_for_keys};
 use self::token::Tokens;
 use crate::local;
 use crate::reply::Refusal;

@@ -1,8 +1,8 @@
-//! A task's journal, drawn as a tree.
+//! A task's timeline, drawn as a tree.
 
-use crosstie_a2a::{Part, Payload, TaskState, Timestamp};
-use crosstie_engine::journal::{Intent, Outcome};
-use crosstie_engine::{EntryReport, ItemKind, Ruling, TaskReport, Verdict};
+use crosstie_a2a::{Part, Payload, Timestamp};
+use crosstie_engine::timeline::{Activity, ActivityKind as Kind, Standing};
+use crosstie_engine::{Ruling, TaskReport, Verdict};
 
 use crate::cli::ballots;
 use crate::cli::terminal::{self, BAD, FAINT, GOOD, STRONG, WAITING, paint, safe};
@@ -27,7 +27,7 @@ struct Node {
 
 pub(crate) fn draw(report: &TaskReport, detail: Detail) -> String {
     let mut lines = Vec::new();
-    task(report, detail).draw("", "", &mut lines);
+    node(&Activity::of(report), detail).draw("", "", &mut lines);
     lines.join("\n")
 }
 
@@ -60,146 +60,109 @@ impl Node {
     }
 }
 
-fn task(report: &TaskReport, detail: Detail) -> Node {
-    let summary = &report.summary;
-    let name = paint(STRONG, safe::line(&summary.agent));
-    let mut line = format!("{name}  {}", terminal::state(summary.state));
-    if summary.state.is_terminal() {
-        line += &took(report.created_at, summary.updated_at);
-    }
-    if detail == Detail::Values && summary.parent_id.is_some() {
-        line += &paint(FAINT, format!("  task {}", summary.id));
-    }
-    let mut children = Vec::new();
-    let mut restarts = report.restarts.iter().peekable();
-    for it in &report.journal {
-        while let Some(at) = restarts.next_if(|at| **at <= it.opening.at) {
-            children.push(restart(at));
+fn node(activity: &Activity, detail: Detail) -> Node {
+    let name = safe::line(&activity.name);
+    let subject = match activity.kind {
+        Kind::Task => paint(STRONG, name),
+        Kind::Call | Kind::Model => {
+            let effect = activity.effect.map(|it| paint(FAINT, format!(" ({it})")));
+            name + &effect.unwrap_or_default()
         }
-        children.extend(entry(it, summary.state, detail));
+        Kind::Work => name,
+        Kind::Step => format!("step {name}"),
+        Kind::Question => format!("asked \"{}\"", gist(&activity.input.parts)),
+        Kind::Approval => format!("approval of {name}"),
+        Kind::UnknownOutcome => format!("unknown outcome of {name}"),
+        Kind::Undecided => format!("undecided {name}"),
+        Kind::Decision => return decision(activity),
+        Kind::Credential => "the caller's credential".into(),
+        Kind::Pause => "pause".into(),
+        Kind::Restart => {
+            let at = activity.started_at;
+            return Node::leaf(format!("{} at {at}", paint(WAITING, "restarted")));
+        }
+    };
+    let mut line = format!("{subject}  {}", ending(activity));
+    if let Some(end) = activity.ended_at {
+        line += &took(activity.started_at, end);
     }
-    children.extend(restarts.map(restart));
+    let children = activity.children.iter().map(|child| {
+        let mut node = node(child, detail);
+        if detail == Detail::Values && child.state.is_some() {
+            node.line += &paint(FAINT, format!("  task {}", child.task_id));
+        }
+        node
+    });
     Node {
-        children,
-        ..Node::leaf(line)
+        line,
+        notes: match detail {
+            Detail::Outline => Vec::new(),
+            Detail::Values => values(activity),
+        },
+        children: children.collect(),
     }
 }
 
-fn restart(at: &Timestamp) -> Node {
-    Node::leaf(format!("{} at {at}", paint(WAITING, "restarted")))
+fn decision(activity: &Activity) -> Node {
+    let mut node = Node::leaf("decision".into());
+    if let Some(decision) = &activity.decision {
+        let lines = decision.ballots.iter().map(ballots::line);
+        node.children.extend(lines.map(Node::leaf));
+        node.line += &format!(" {}", ballots::headline(decision));
+    }
+    if activity.standing == Standing::Failed {
+        node.line += &paint(BAD, "  called off");
+    }
+    node
 }
 
-fn entry(entry: &EntryReport, state: TaskState, detail: Detail) -> Option<Node> {
-    if let Some(child) = &entry.child {
-        return Some(task(child, detail));
-    }
-    let outcome = entry.closing.as_ref().map(|closing| &closing.outcome);
+fn values(activity: &Activity) -> Vec<String> {
     let mut notes = Vec::new();
-    let subject = match &entry.opening.intent {
-        Intent::Call {
-            callee,
-            arguments,
-            effect,
-            ..
-        } => {
-            notes.push(format!(
-                "with {}",
-                safe::excerpt(arguments.as_str(), VALUE_WIDTH)
-            ));
-            if let Some(Outcome::Done(content)) = outcome {
-                notes.push(format!("gave {}", gist(&content.parts)));
-            }
-            let effect = effect.map(|effect| paint(FAINT, format!(" ({effect})")));
-            safe::line(callee) + &effect.unwrap_or_default()
+    if matches!(activity.kind, Kind::Call | Kind::Model) {
+        notes.push(format!("with {}", gist(&activity.input.parts)));
+        if activity.standing == Standing::Done {
+            notes.push(format!("gave {}", gist(&activity.output.parts)));
         }
-        Intent::Step(name) => safe::line(name).to_string(),
-        Intent::Child { agent, .. } => paint(STRONG, safe::line(agent)),
-        Intent::Question(question) => format!("asked \"{}\"", gist(&question.parts)),
-        Intent::Item { kind, callee, .. } => {
-            notes.extend(
-                entry
-                    .item_id
-                    .iter()
-                    .map(|id| format!("inbox item {}", safe::line(&id.0))),
-            );
-            match kind {
-                ItemKind::Approval => format!("approval of {}", safe::line(callee)),
-                ItemKind::UnknownOutcome => format!("unknown outcome of {}", safe::line(callee)),
-                ItemKind::Undecided => format!("undecided {}", safe::line(callee)),
-            }
-        }
-        Intent::Count(decision) => {
-            let lines = decision.ballots.iter().map(ballots::line);
-            let mut line = format!("decision {}", ballots::headline(decision));
-            if matches!(outcome, Some(Outcome::Failed(_))) {
-                line += &paint(BAD, "  called off");
-            }
-            return Some(Node {
-                children: lines.map(Node::leaf).collect(),
-                ..Node::leaf(line)
-            });
-        }
-        Intent::Credential(_) => "the caller's credential".into(),
-        Intent::Timer => "pause".into(),
-        // A scope only holds other entries together, unless it is what stopped them.
-        Intent::Scope if matches!(outcome, Some(Outcome::Failed(_))) => {
-            format!(
-                "step {}",
-                safe::line(entry.opening.step.as_deref().unwrap_or("group"))
-            )
-        }
-        Intent::Scope => return None,
-    };
-    if detail == Detail::Outline {
-        notes.clear();
     }
-    let ending = match &entry.closing {
-        Some(closing) => {
-            ending(&entry.opening.intent, &closing.outcome) + &took(entry.opening.at, closing.at)
-        }
-        None if state.is_terminal() => paint(BAD, "called off"),
-        None if matches!(entry.opening.intent, Intent::Call { .. }) => paint(STRONG, "running"),
-        None => paint(WAITING, "waiting"),
-    };
-    Some(Node {
-        notes,
-        ..Node::leaf(format!("{subject}  {ending}"))
-    })
+    let item = activity.item_id.iter();
+    notes.extend(item.map(|id| format!("inbox item {}", safe::line(&id.0))));
+    notes
 }
 
-fn ending(intent: &Intent, outcome: &Outcome) -> String {
-    let because = |reason: &str| safe::excerpt(reason, REASON_WIDTH);
-    match outcome {
-        Outcome::Done(answer) if matches!(intent, Intent::Question(_)) => {
-            format!("{} \"{}\"", paint(GOOD, "answered"), gist(&answer.parts))
-        }
-        Outcome::Done(_) => paint(GOOD, "done"),
-        Outcome::Failed(failure) => {
-            format!("{}: {}", paint(BAD, "failed"), because(&failure.reason))
-        }
-        Outcome::Unknown(reason) => format!("{}: {}", paint(WAITING, "unknown"), because(reason)),
-        Outcome::Ruled(Ruling {
-            verdict,
-            by,
-            reason,
-        }) => {
-            let verdict = match verdict {
-                Verdict::Approve => paint(GOOD, "approved"),
-                Verdict::Deny => paint(BAD, "denied"),
-                Verdict::Retry => paint(GOOD, "retried"),
-                Verdict::Settle(result) => {
-                    let result = safe::excerpt(result.as_str(), VALUE_WIDTH);
-                    format!("{} as {result}", paint(GOOD, "settled"))
-                }
-            };
-            let reason = reason.as_ref().map(|it| format!(": {}", because(it)));
-            format!(
-                "{verdict} by {}{}",
-                safe::line(by),
-                reason.unwrap_or_default()
-            )
-        }
+fn ending(activity: &Activity) -> String {
+    if let Some(state) = activity.state {
+        return terminal::state(state);
     }
+    let (word, reason) = match (&activity.ruling, activity.standing) {
+        (Some(ruling), _) => (verdict(ruling), &ruling.reason),
+        (None, Standing::Done) if activity.kind == Kind::Question => {
+            let answer = gist(&activity.output.parts);
+            return format!("{} \"{answer}\"", paint(GOOD, "answered"));
+        }
+        (None, Standing::Done | Standing::Ruled) => return paint(GOOD, "done"),
+        (None, Standing::Running) => return paint(STRONG, "running"),
+        (None, Standing::Waiting) => return paint(WAITING, "waiting"),
+        (None, Standing::CalledOff) => return paint(BAD, "called off"),
+        (None, Standing::Failed) => (paint(BAD, "failed"), &activity.reason),
+        (None, Standing::Unknown) => (paint(WAITING, "unknown"), &activity.reason),
+    };
+    match reason {
+        Some(reason) => format!("{word}: {}", safe::excerpt(reason, REASON_WIDTH)),
+        None => word,
+    }
+}
+
+fn verdict(ruling: &Ruling) -> String {
+    let verdict = match &ruling.verdict {
+        Verdict::Approve => paint(GOOD, "approved"),
+        Verdict::Deny => paint(BAD, "denied"),
+        Verdict::Retry => paint(GOOD, "retried"),
+        Verdict::Settle(result) => {
+            let result = safe::excerpt(result.as_str(), VALUE_WIDTH);
+            format!("{} as {result}", paint(GOOD, "settled"))
+        }
+    };
+    format!("{verdict} by {}", safe::line(&ruling.by))
 }
 
 fn took(start: Timestamp, end: Timestamp) -> String {

@@ -1,0 +1,30 @@
+//! How a server is doing, for the map.
+
+use std::sync::Arc;
+
+use crosstie_engine::Health;
+use crosstie_engine::map::{PATIENCE, Survey};
+
+use super::server::Server;
+
+/// Has the tools listed again, since only a request shows that a connection is still good.
+pub(super) async fn survey(server: Arc<Server>) -> Survey {
+    let mut survey = Survey {
+        name: server.name.clone(),
+        health: Health::Unknown,
+        tools: Vec::new(),
+    };
+    if server.is_personal() {
+        return survey;
+    }
+    server.forget_tools();
+    match tokio::time::timeout(PATIENCE, server.session()).await {
+        Ok(Ok(session)) => {
+            survey.health = Health::Up;
+            survey.tools = session.catalog.profiles();
+        }
+        Ok(Err(error)) => survey.health = Health::Down(error.to_string()),
+        Err(_still_starting) => {}
+    }
+    survey
+}

@@ -1,0 +1,77 @@
+//! Who stands behind a browser's session.
+
+use crosstie_a2a::Timestamp;
+use crosstie_engine::Caller;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::token::Tokens;
+use super::{Door, Fingerprint, Issuer, fingerprint};
+use crate::reply::Refusal;
+
+/// What someone signed in with. It is checked against today's `auth` at each request.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Proof {
+    /// A key, or the operator token.
+    Key(Fingerprint),
+    /// A token that has been verified.
+    Token(Caller),
+}
+
+impl Proof {
+    pub(crate) fn of_key(key: &str) -> Self {
+        Self::Key(fingerprint(key))
+    }
+}
+
+impl Door {
+    /// Checks a key or a token. A token comes back with the time at which it expires.
+    pub(crate) async fn prove(&self, secret: &str) -> Result<(Proof, Option<Timestamp>), Refusal> {
+        let fingerprint = fingerprint(secret);
+        if self.keys.contains_key(&fingerprint) {
+            return Ok((Proof::Key(fingerprint), None));
+        }
+        let identity = self.tokens.identify(secret, fingerprint).await?;
+        let seconds = claims(secret)["exp"].as_f64().unwrap_or(0.0);
+        let expiry = Timestamp::from_micros((seconds * 1e6) as i64);
+        Ok((Proof::Token(identity.caller.clone()), Some(expiry)))
+    }
+
+    /// Who this is to the admin API, unless their key or their issuer has been taken out since.
+    pub(crate) fn admin_with(&self, proof: &Proof, issuers: &[Issuer]) -> Option<Caller> {
+        match proof {
+            Proof::Key(key) => self.keys.get(key)?.as_admin().ok(),
+            Proof::Token(caller) => {
+                let is_ours = issuers.iter().any(|issuer| issuer.has_issued(caller));
+                is_ours.then(|| caller.clone())
+            }
+        }
+    }
+}
+
+impl Issuer {
+    fn has_issued(&self, caller: &Caller) -> bool {
+        caller.id.starts_with(&format!("jwt:{}#", self.issuer))
+    }
+
+    /// Verifies one of its tokens that is meant for `audience`, and gives its caller and claims.
+    pub(crate) async fn verify(
+        &self,
+        token: &str,
+        audience: &str,
+    ) -> Result<(Caller, Value), Refusal> {
+        let issuer = Self {
+            audience: audience.to_owned(),
+            ..self.clone()
+        };
+        let tokens = Tokens::new(std::iter::once((issuer, None)));
+        let identity = tokens.identify(token, fingerprint(token)).await?;
+        Ok((identity.caller.clone(), claims(token)))
+    }
+}
+
+/// Only for a token that has been verified.
+fn claims(token: &str) -> Value {
+    let decoded = jsonwebtoken::dangerous::insecure_decode::<Value>(token);
+    decoded.map(|token| token.claims).unwrap_or_default()
+}
