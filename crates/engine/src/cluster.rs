@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use crate::TaskId;
-use crate::store::StoreError;
+use crate::store::{Store, StoreError};
+
+const RETRY_EVERY: Duration = Duration::from_millis(100);
 
 /// One node's way to the others.
 #[async_trait]
@@ -78,4 +80,22 @@ pub enum News {
     Mail(Vec<u8>),
     /// This node has lost all that it held, and has a new id.
     Expelled,
+}
+
+/// Tries a use of a cluster's store until the database is back. It is for what a task needs on its
+/// way, which must not fail the task; a caller gets the error at once instead.
+pub async fn patiently<T, Attempt>(
+    store: &dyn Store,
+    mut attempt: impl FnMut() -> Attempt,
+) -> Result<T, StoreError>
+where
+    Attempt: Future<Output = Result<T, StoreError>>,
+{
+    loop {
+        match attempt().await {
+            Err(StoreError::Unavailable(_)) if store.cluster().is_some() => {}
+            result => return result,
+        }
+        tokio::time::sleep(RETRY_EVERY).await;
+    }
 }

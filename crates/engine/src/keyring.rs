@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Vault;
+use crate::cluster::patiently;
 use crate::event::encoded;
 use crate::store::{Kept, Store, StoreError};
 
-/// How often a lock that another node has is asked for, and a lock that cannot be freed is tried.
+/// How often a lock that another node has is asked for.
 const LOCK_RETRY: Duration = Duration::from_millis(50);
 
 /// Encrypted values by name. Each write wakes the tasks that have a [`Need`] of that name.
@@ -49,6 +50,11 @@ impl Keyring {
         })
     }
 
+    /// Its store, to use it [`patiently`].
+    pub fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
     /// Writes the version after `read`, or fails with [`StoreError::Conflict`] if there is one.
     pub async fn write(
         &self,
@@ -73,7 +79,7 @@ impl Keyring {
             token: rand::random(),
         };
         while let Some(cluster) = self.store.cluster()
-            && !cluster.lock(name.into(), lock.token).await?
+            && !patiently(self.store(), || cluster.lock(name.into(), lock.token)).await?
         {
             tokio::time::sleep(LOCK_RETRY).await;
         }
@@ -106,10 +112,8 @@ impl Drop for Lock {
         };
         let (store, name, token) = (Arc::clone(&self.store), self.name.clone(), self.token);
         runtime.spawn(async move {
-            while let Some(cluster) = store.cluster()
-                && cluster.unlock(name.clone(), token).await.is_err()
-            {
-                tokio::time::sleep(LOCK_RETRY).await;
+            if let Some(cluster) = store.cluster() {
+                drop(patiently(&*store, || cluster.unlock(name.clone(), token)).await);
             }
         });
     }

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use crate::Caller;
 use crate::audit::{Event, Record};
+use crate::cluster::patiently;
 use crate::id::Fingerprint;
 use crate::store::{NewPin, Store, StoreError};
 
@@ -318,7 +319,7 @@ impl Pins {
                 body,
                 record: record.encode(),
             };
-            store.put_pin(new).await?;
+            patiently(&*store, || store.put_pin(new.clone())).await?;
         }
         self.pins.lock().insert(party.to_owned(), pin);
         Ok(())

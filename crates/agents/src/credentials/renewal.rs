@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crosstie_engine::cluster::patiently;
 use crosstie_engine::store::StoreError;
 use crosstie_engine::{Caller, Need};
 use serde::{Deserialize, Serialize};
@@ -58,7 +59,9 @@ impl Access {
             let why = "it is only for callers who come with a token of its issuer";
             return Err(Error::Unusable(why.into()));
         }
-        let (version, token) = subject::read(&self.home()?.keyring, caller).await?;
+        let keyring = &self.home()?.keyring;
+        let (version, token) =
+            patiently(keyring.store(), || subject::read(keyring, caller)).await?;
         let why = match token {
             None => "your last one has expired".to_owned(),
             Some(token) => match self.request(EXCHANGE, Some(&token)).await {
@@ -90,7 +93,8 @@ impl Access {
         let (keyring, entry) = (&self.home()?.keyring, self.entry("grant", caller));
         let mut lock = None;
         loop {
-            let (version, grant) = keyring.read::<Option<Grant>>(&entry).await?;
+            let read = || keyring.read::<Option<Grant>>(&entry);
+            let (version, grant) = patiently(keyring.store(), read).await?;
             let Some(grant) = grant.flatten() else {
                 let message = format!(
                     "Waiting for your consent to use your account with `{}`. \

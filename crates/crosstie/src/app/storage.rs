@@ -35,7 +35,7 @@ pub(super) async fn open(server: &Server) -> Result<(Arc<dyn Store>, Keys), Star
         return Ok((Arc::new(store), keys));
     };
     let store = Postgres::join(database, server.lease).await?;
-    let Some(keys) = Keys::of_cluster(&store, secret).await? else {
+    let Some(keys) = Keys::of_cluster(&store, secret, server.old_secret.as_deref()).await? else {
         return Err(StartError::Secret(database.to_string()));
     };
     if Sqlite::is_in(folder.path()) && folder.check_not_migrated().is_ok() {
@@ -62,17 +62,35 @@ impl Keys {
         })
     }
 
-    /// The first node makes them. A node with another secret gets none.
-    async fn of_cluster(store: &dyn Store, secret: &str) -> Result<Option<Self>, StoreError> {
+    /// The first node makes them, and the first with a new secret replaces the operator token. A
+    /// node with another secret gets none.
+    async fn of_cluster(
+        store: &dyn Store,
+        secret: &str,
+        old_secret: Option<&str>,
+    ) -> Result<Option<Self>, StoreError> {
         loop {
-            if let Some(kept) = store.kept(Self::ENTRY.into()).await? {
-                return Ok(Self::open(&kept.body, secret));
-            }
+            let (version, key) = match store.kept(Self::ENTRY.into()).await? {
+                None => (0, rand::random()),
+                Some(kept) => {
+                    if let Some(keys) = Self::open(&kept.body, secret) {
+                        return Ok(Some(keys));
+                    }
+                    match old_secret.and_then(|old| Self::open(&kept.body, old)) {
+                        Some(old) => (kept.version, old.key),
+                        None => return Ok(None),
+                    }
+                }
+            };
             let keys = Self {
-                key: rand::random(),
+                key,
                 operator_token: hex::encode(rand::random::<[u8; 32]>()),
             };
-            match store.keep(Self::ENTRY.into(), keys.sealed(secret)).await {
+            let kept = Kept {
+                version: version + 1,
+                ..keys.sealed(secret)
+            };
+            match store.keep(Self::ENTRY.into(), kept).await {
                 Err(StoreError::Conflict) => {}
                 kept => return kept.map(|()| Some(keys)),
             }

@@ -85,7 +85,9 @@ fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, environment: Option<&Envi
         return;
     };
     let is_secret = match path[..] {
-        ["auth", "keys", _] | ["auth", "keys", _, "key"] | ["server", "secret"] => true,
+        ["auth", "keys", _] | ["auth", "keys", _, "key"] | ["server", "secret" | "old_secret"] => {
+            true
+        }
         ["credentials", _] | ["credentials", .., "key" | "client_secret"] => true,
         ["models", _, "api_key"] | ["auth", "jwt", .., "client_secret"] => true,
         [_, _, "env" | "headers", name] => says_secret(name),

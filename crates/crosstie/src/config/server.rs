@@ -43,6 +43,8 @@ pub(super) struct ServerSpec {
     database: Option<String>,
     /// Protects keys, grants and the operator token in the database. All nodes need the same.
     secret: Option<String>,
+    /// The `secret` so far, while it is being replaced. That replaces the operator token too.
+    old_secret: Option<String>,
     /// Within this time, the other nodes take over a silent node's tasks. The default is 10 seconds.
     lease: Option<Period>,
     /// How long a stream may be silent before it gets a comment. The default is 3 seconds.
@@ -107,6 +109,8 @@ pub struct Server {
     pub database: Option<Database>,
     /// Protects the keys in the `database`.
     pub secret: Option<String>,
+    /// What protected them before.
+    pub old_secret: Option<String>,
     /// For how long a silent node keeps its tasks.
     pub lease: Duration,
     /// How long a stream may be silent before it gets a comment.
@@ -187,6 +191,7 @@ impl ServerSpec {
             signing_keys,
             database,
             secret,
+            old_secret: self.old_secret.map(|old| old.trim().to_owned()),
             lease,
             auth: None,
             a2a_versions: versions.ok().flatten().unwrap_or(Version::ALL.into()),

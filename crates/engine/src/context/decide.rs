@@ -76,7 +76,8 @@ impl Context {
         } else if root == self.id() {
             return None;
         }
-        match run.shared.store.has_dissent(root).await {
+        let store = &*run.shared.store;
+        match crate::cluster::patiently(store, || store.has_dissent(root)).await {
             Ok(found) => found.then_some("a decision had dissent"),
             Err(_) => Some("the decisions so far could not be read"),
         }

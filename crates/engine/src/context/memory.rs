@@ -4,6 +4,7 @@ use crosstie_a2a::{Message, Role};
 use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 
 use super::Context;
+use crate::cluster::patiently;
 use crate::journal::Record;
 use crate::store::{Completed, Read, StoreError, Stored};
 use crate::{Content, Failure, TaskId, event};
@@ -34,7 +35,8 @@ impl Context {
             by: machine.submission().1,
             limit: most,
         });
-        stream::once(self.0.run.shared.store.completed(query))
+        let store = &*self.0.run.shared.store;
+        stream::once(patiently(store, move || store.completed(query.clone())))
             .map_ok(|ids| stream::iter(ids).then(|id| self.exchange(id)))
             .try_flatten()
             .try_filter_map(future::ok)
@@ -59,8 +61,8 @@ impl Context {
     }
 
     async fn exchange(&self, id: TaskId) -> Result<Option<Exchange>, StoreError> {
-        let store = &self.0.run.shared.store;
-        let Some(stored) = store.load(id, Read::Everything).await? else {
+        let store = &*self.0.run.shared.store;
+        let Some(stored) = patiently(store, || store.load(id, Read::Everything)).await? else {
             return Ok(None);
         };
         self.inherit_mark(&stored);

@@ -5,6 +5,7 @@ use std::future::Future;
 use crosstie_a2a::{Json, Part, Task, TaskState};
 
 use super::{Context, check_replay};
+use crate::cluster::patiently;
 use crate::journal::{Intent, Outcome, Wait};
 use crate::runtime::Hold;
 use crate::store::Read;
@@ -110,14 +111,9 @@ impl Context {
                 .iter()
                 .filter_map(|id| id.parse().ok())
             {
-                let stored = task
-                    .0
-                    .run
-                    .shared
-                    .store
-                    .load(id, Read::Everything)
-                    .await
-                    .map_err(unreadable)?;
+                let store = &*task.0.run.shared.store;
+                let stored = patiently(store, || store.load(id, Read::Everything)).await;
+                let stored = stored.map_err(unreadable)?;
                 if let Some(stored) = stored.filter(|stored| stored.head.owner == task.caller().id)
                 {
                     task.inherit_mark(&stored);

@@ -17,6 +17,11 @@ use super::tls::Tls;
 /// After this long without an answer, the database counts as gone.
 pub(super) const PATIENCE: Duration = Duration::from_secs(4);
 
+/// How long a connection may take, with all the hosts that it tries.
+pub(super) const CONNECTING: Duration = Duration::from_secs(10);
+
+pub(super) const SILENT: &str = "the database does not answer";
+
 /// Whatever the database's defaults are. Every statement has an index, and a plan that was made
 /// while the tables were small is kept when they are large, so the other kinds are ruled out.
 const SETTINGS: &str = "

@@ -11,7 +11,7 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{Error, Row};
 
 use super::cause;
-use super::database::Connector;
+use super::database::{Connector, SILENT};
 
 /// A connection can be lost without a word while others still work. This is just above the
 /// database's own `statement_timeout`.
@@ -109,7 +109,7 @@ impl Link {
             Ok(client.query(&statement, parameters).await?)
         };
         let mut is_in_touch = self.is_in_touch.clone();
-        let silent = || Failed::Lost("the database does not answer".into());
+        let silent = || Failed::Lost(SILENT.into());
         let result = tokio::select! {
             biased;
             _ = is_in_touch.wait_for(|is| !is) => Err(silent()),

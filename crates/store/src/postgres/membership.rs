@@ -1,7 +1,6 @@
-//! A node's lease. Renewing it also shows whether the database is there.
+//! What a node knows of its own place in the cluster.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use crosstie_engine::cluster::{News, NodeId};
@@ -11,13 +10,8 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::Instant;
 
-use super::database::{Connector, PATIENCE};
-use super::link::Link;
 use super::{cause, open};
 use crate::FORMAT;
-
-/// How soon the database is tried again once it is gone.
-const RETRY: Duration = Duration::from_millis(100);
 
 /// It takes the lowest free slot. Two that join at once may share one, which costs only speed.
 const JOIN: &str = "
@@ -72,7 +66,7 @@ impl Membership {
     }
 
     /// For how long one renewal lasts. The rest of the lease is for the others to notice.
-    fn term(&self) -> Duration {
+    pub(super) fn term(&self) -> Duration {
         self.lease * 4 / 5
     }
 
@@ -111,12 +105,27 @@ impl Membership {
         }
     }
 
-    fn renewed(&self, node: NodeId, began: Instant) {
+    pub(super) fn renewed(&self, node: NodeId, began: Instant) {
         let safe_until = began + self.term();
         self.standing.send_replace(Standing { node, safe_until });
     }
 
-    fn hear(&self, payload: &str) {
+    pub(super) fn lose_touch(&self, cause: &str) {
+        if self.is_in_touch.send_replace(false) {
+            tracing::error!(
+                "the database is gone, and requests are refused until it is back: {cause}"
+            );
+        }
+    }
+
+    pub(super) fn regain_touch(&self) {
+        if !self.is_in_touch.send_replace(true) {
+            tracing::info!("the database is back");
+            self.tell(News::Due);
+        }
+    }
+
+    pub(super) fn hear(&self, payload: &str) {
         let (kind, task) = payload.split_once(' ').unwrap_or((payload, ""));
         let news = match (kind, task.parse()) {
             ("mail", _) => return self.has_mail.notify_one(),
@@ -131,117 +140,5 @@ impl Membership {
     pub(super) fn tell(&self, news: News) {
         // Without an engine nobody needs to know.
         drop(self.news.send(news));
-    }
-}
-
-/// Renews the lease, on a connection of its own that also listens.
-pub(super) struct Heart {
-    membership: Arc<Membership>,
-    connector: Connector,
-    links: [Link; 2],
-    session: Option<ClientWrapper>,
-    last_beat: Instant,
-    /// What kept this node from the database may have kept the others too. They get a whole term
-    /// to come back.
-    spares_others_until: Instant,
-}
-
-impl Heart {
-    pub(super) fn new(membership: Arc<Membership>, connector: Connector, links: [Link; 2]) -> Self {
-        Self {
-            membership,
-            connector,
-            links,
-            session: None,
-            last_beat: Instant::now(),
-            spares_others_until: Instant::now(),
-        }
-    }
-
-    /// Runs until the store is dropped.
-    pub(super) async fn run(mut self) {
-        let membership = Arc::clone(&self.membership);
-        let every = (membership.lease / 10).min(Duration::from_millis(500));
-        let mut failures = 0_u32;
-        loop {
-            let beat = tokio::time::timeout(PATIENCE / 2, self.beat()).await;
-            let cause = match beat {
-                Ok(Ok(())) => {
-                    if !membership
-                        .is_in_touch
-                        .send_if_modified(|is| !std::mem::replace(is, true))
-                    {
-                        tokio::time::sleep(every).await;
-                    } else {
-                        tracing::info!("the database is back");
-                        membership.tell(News::Due);
-                    }
-                    failures = 0;
-                    continue;
-                }
-                Ok(Err(cause)) => cause,
-                Err(_) => "it does not answer".into(),
-            };
-            self.session = None;
-            self.links.iter().for_each(Link::forget_idle);
-            failures = failures.saturating_add(1);
-            // One lost connection is no outage, so the first failure is tried again at once.
-            if failures == 2 {
-                tracing::error!(
-                    "the database is gone, and requests are refused until it is back: {cause}"
-                );
-                membership.is_in_touch.send_replace(false);
-            }
-            if failures > 1 {
-                tokio::time::sleep(RETRY).await;
-            }
-        }
-    }
-
-    async fn beat(&mut self) -> Result<(), String> {
-        let membership = Arc::clone(&self.membership);
-        let (node, term, began) = (membership.node(), membership.term(), Instant::now());
-        let failed = |error| cause(&error);
-        let client = match self.session.take() {
-            Some(client) => client,
-            None => self.listen(node).await.map_err(failed)?,
-        };
-        if self.last_beat.elapsed() > term / 2 {
-            self.spares_others_until = Instant::now() + term;
-        }
-        let (seconds, agents) = (term.as_secs_f64(), membership.agents());
-        let may_expel = self.spares_others_until <= Instant::now();
-        let renew = client
-            .prepare_cached("SELECT WHERE renew($1, $2, $3, $4)")
-            .await;
-        let renew = renew.map_err(failed)?;
-        let renewed = client
-            .query(&renew, &[&node.0, &seconds, &agents, &may_expel])
-            .await;
-        if !renewed.map_err(failed)?.is_empty() || membership.has_left.load(Ordering::Acquire) {
-            membership.renewed(node, began);
-            self.session = Some(client);
-        } else {
-            // The next beat listens under the new id.
-            membership.join(&client).await?;
-            tracing::warn!(
-                "this node was silent for longer than server.lease, so others have taken over its tasks"
-            );
-            membership.tell(News::Expelled);
-        }
-        self.last_beat = began;
-        Ok(())
-    }
-
-    async fn listen(&self, node: NodeId) -> Result<ClientWrapper, tokio_postgres::Error> {
-        let membership = Arc::clone(&self.membership);
-        let client = self
-            .connector
-            .session(move |news| membership.hear(news))
-            .await?;
-        let listen = format!("LISTEN crosstie; LISTEN crosstie_{}", node.0);
-        client.batch_execute(&listen).await?;
-        self.membership.has_mail.notify_one();
-        Ok(client)
     }
 }

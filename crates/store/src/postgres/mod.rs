@@ -3,6 +3,7 @@
 mod batch;
 mod cluster;
 mod database;
+mod heart;
 mod id;
 mod import;
 mod link;
@@ -34,9 +35,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_postgres::Row;
 
+use self::heart::Heart;
 use self::id::Id;
 use self::link::Link;
-use self::membership::{Heart, Membership};
+use self::membership::Membership;
 use self::read::Bytes;
 
 /// Besides these, a node has one connection each for commits, for finding messages and for its lease.
@@ -114,7 +116,7 @@ impl Store for Postgres {
     }
 
     async fn check(&self) -> Result<(), StoreError> {
-        let gone = || StoreError::Unavailable("the database does not answer".into());
+        let gone = || StoreError::Unavailable(database::SILENT.into());
         self.is_in_touch().then_some(()).ok_or_else(gone)
     }
 

@@ -4,7 +4,7 @@ use crosstie_engine::audit::Page;
 use deadpool_postgres::ClientWrapper;
 use tokio_postgres::{Client, Error, GenericClient};
 
-use super::database::{Connector, PATIENCE};
+use super::database::{CONNECTING, Connector, SILENT};
 use super::{Database, cause, read};
 use crate::FORMAT;
 
@@ -67,8 +67,8 @@ impl Database {
 
     async fn connect(&self) -> Result<(Connector, ClientWrapper), DatabaseError> {
         let connector = self.connector().map_err(|cause| self.unusable(cause))?;
-        let session = tokio::time::timeout(PATIENCE * 3, connector.session(|_| {})).await;
-        let session = session.map_err(|_| self.unusable("it does not answer"))?;
+        let session = tokio::time::timeout(CONNECTING, connector.session(|_| {})).await;
+        let session = session.map_err(|_| self.unusable(SILENT))?;
         let client = session.map_err(|error| self.unusable(with_advice(cause(&error))))?;
         let facts = "SELECT current_setting('server_version_num')::int / 10000,
                          current_setting('server_encoding')";

@@ -80,3 +80,43 @@ async fn a_database_that_falls_silent_is_an_error_and_not_a_hang() {
     node.agent("job").wait_for(&task, "COMPLETED").await;
     assert_eq!(node.project.calls("write"), ["first", "held", "last"]);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_task_that_needs_the_database_while_it_is_away_waits_for_it() {
+    let database = Arc::new(TestDatabase::new());
+    let line = Line::to(&database).await;
+    let project = Project::on(Some(database));
+    let other = format!("mcp:\n  other: {}\n", crate::tools::server_yaml(&project));
+    let config = config_on(&line.url, LONG).replacen("mcp:\n", &other, 1);
+    // The first contact with a server stores its pin.
+    let steps = "[{tool: test.read, with: {key: held, hold: go}}, {tool: other.read}]";
+    project.configure(&format!("{config}  meets: {{steps: {steps}}}\n"));
+    let node = project.serve().await;
+    let task = held(&node, &node, "meets", "read").await;
+
+    line.cut();
+    await_readiness(&node, 503).await;
+    node.project.write("go", "");
+    assert_refuses(&node).await;
+    line.mend();
+    await_readiness(&node, 200).await;
+    node.agent("meets").wait_for(&task, "COMPLETED").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn of_several_hosts_the_one_that_takes_writes_is_used() {
+    let (standby, primary) = (Instance::new(), Instance::new());
+    let urls = [
+        standby.start(&["default_transaction_read_only=on"]),
+        primary.start(&[]),
+    ];
+    let hosts = urls
+        .each_ref()
+        .map(|url| url.split(['@', '/']).nth(3).unwrap());
+    let url = format!("postgres://postgres@{}/postgres", hosts.join(","));
+    let node = Project::on_sqlite(&config_on(&url, LONG)).serve().await;
+    let task = node.agent("job").send(text("quick")).await;
+    node.agent("job").wait_for(&task, "COMPLETED").await;
+}

@@ -58,6 +58,25 @@ async fn nodes_that_start_together_have_the_same_keys_and_another_secret_is_refu
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_new_secret_replaces_the_operator_token_and_keeps_the_key() {
+    let with = |secrets: &str| format!("server:\n{secrets}{AGENTS}");
+    let (old, new) = (
+        with("  secret: planted-old\n"),
+        with("  secret: planted-new\n"),
+    );
+    let [a] = Server::cluster(&old).await;
+    let both = with("  secret: planted-new\n  old_secret: planted-old\n");
+    let b = a.sibling(&both).serve().await;
+    assert_ne!(b.token(), a.token());
+    assert_eq!(signing_keys(&b).await, signing_keys(&a).await);
+    for config in [both, new] {
+        assert_eq!(a.sibling(&config).serve().await.token(), b.token());
+    }
+    a.sibling(&old).run(&["serve"]).await.exits(1);
+}
+
+#[tokio::test]
 async fn a_mistake_in_a_nodes_settings_is_named_without_the_password() {
     let url = "postgres://u:planted-password@127.0.0.1:1/d";
     for (settings, expected) in [
