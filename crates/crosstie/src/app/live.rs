@@ -1,11 +1,12 @@
 //! The configuration that a running server has, and replacing it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use crosstie_engine::Engine;
 use crosstie_engine::store::StoreError;
 use crosstie_engine::trust::Pins;
+use crosstie_engine::{Engine, TaskId};
 use crosstie_server::{Front, Tls};
 use tokio::sync::watch;
 
@@ -69,11 +70,21 @@ impl Live {
         for server in self.config().mcp.unusable() {
             tracing::warn!("{server}");
         }
-        for (task, agent) in self.engine.orphans().await? {
-            tracing::warn!(
-                "task {task} is unfinished, and its agent {agent} is gone; \
-                 put the agent back, or run `crosstie tasks cancel {task}`"
-            );
+        let orphans = self.engine.orphans().await?;
+        orphans.iter().for_each(name_orphan);
+        Ok(())
+    }
+
+    /// A node that has just died seems to have its agents until its lease is over.
+    async fn name_late_orphans(&self, server: &config::Server) -> Result<(), StoreError> {
+        if server.database.is_some() {
+            let named = HashSet::<_>::from_iter(self.engine.orphans().await?);
+            tokio::time::sleep(server.lease).await;
+            let orphans = self.engine.orphans().await?;
+            orphans
+                .iter()
+                .filter(|it| !named.contains(*it))
+                .for_each(name_orphan);
         }
         Ok(())
     }
@@ -85,7 +96,13 @@ impl Live {
             let config = configs.borrow_and_update().clone();
             let work = async {
                 let review = config.pin_with(Arc::clone(&self.wiring.pins));
-                tokio::join!(config.peers.clone().keep_fresh(), review.keep_in_step());
+                // The store reports its own failures.
+                let orphans = async { drop(self.name_late_orphans(&config.server).await) };
+                tokio::join!(
+                    config.peers.clone().keep_fresh(),
+                    review.keep_in_step(),
+                    orphans
+                );
                 std::future::pending().await
             };
             tokio::select! {
@@ -94,4 +111,11 @@ impl Live {
             }
         }
     }
+}
+
+fn name_orphan((task, agent): &(TaskId, String)) {
+    tracing::warn!(
+        "task {task} is unfinished, and its agent {agent} is gone; \
+         put the agent back, or run `crosstie tasks cancel {task}`"
+    );
 }

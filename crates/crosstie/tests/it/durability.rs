@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 use serde_json::json;
 
-use crate::harness::{Server, TaskJson, eventually, text, until};
+use crate::harness::{Project, Server, TaskJson, eventually, text, until};
 
 const CONFIG: &str = r#"
 mcp:
@@ -223,7 +223,7 @@ async fn sigterm_lets_a_running_write_finish_and_starts_no_other() {
 
 #[tokio::test]
 async fn a_second_server_on_the_same_folder_is_refused_and_disturbs_nothing() {
-    let server = Server::start(CONFIG).await;
+    let server = Project::on_sqlite(CONFIG).serve().await;
     let second = server.project.run(&["serve"]).await;
     assert_ne!(second.code, 0);
     assert!(
@@ -239,7 +239,7 @@ async fn a_second_server_on_the_same_folder_is_refused_and_disturbs_nothing() {
 async fn a_disk_that_refuses_gives_prompt_errors_and_loses_no_result() {
     use rustix::process::{Resource, Rlimit, prlimit};
 
-    let server = Server::start(CONFIG).await;
+    let server = Project::on_sqlite(CONFIG).serve().await;
     let limit_files = |current| {
         let limit = Rlimit {
             current,

@@ -194,8 +194,8 @@ impl Driver {
                 let task = Context::root(Arc::clone(run));
                 AgentState::Running(Box::pin(async move { agent.run(task).await }))
             }
-            // It is left to a node that has the agent.
             Err(_) if self.tenure.is_some() && run.edition.roster.get(&name).is_none() => {
+                tracing::info!(task = %run.id, "the task cannot go on here, and is left to a node that has {name}");
                 AgentState::Stalled
             }
             Err(why) => {

@@ -152,7 +152,8 @@ impl Postgres {
             SELECT t.id, t.agent FROM (
                 SELECT DISTINCT owner, agent, state FROM task_counts
                 WHERE state <> ALL ($1) AND agent <> ALL ($2)
-                    AND NOT EXISTS (SELECT FROM nodes WHERE id <> $3 AND agent = ANY (agents))
+                    AND NOT EXISTS (SELECT FROM nodes
+                        WHERE id <> $3 AND expires_at > now() AND agent = ANY (agents))
             ) g JOIN tasks t USING (owner, agent, state)";
         let (ended, me) = (read::final_states(), self.membership.node().0);
         let read = |row: &Row| Ok((read::task_id(row, 0)?, row.try_get(1)?));

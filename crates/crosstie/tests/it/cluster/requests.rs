@@ -148,6 +148,8 @@ async fn a_node_leaves_alone_the_tasks_of_agents_that_it_does_not_have() {
     assert!(!b.log().contains("is gone"), "{}", b.log());
 
     a.kill().await;
+    // The dead node may still seem to have the agents when this one starts.
+    let late = a.sibling("agents: {other: {output: hi}}").serve().await;
     a.project.write("go", "");
     assert_eq!(
         b.rule(&b.next_item().await, "approve", json!({})).await.0,
@@ -155,7 +157,7 @@ async fn a_node_leaves_alone_the_tasks_of_agents_that_it_does_not_have() {
     );
     let database = b.project.database.as_ref().unwrap();
     until("the lease to end", || {
-        database.run("SELECT count(*) FROM nodes") == "1"
+        database.run("SELECT count(*) FROM nodes WHERE 'job' = ANY (agents)") == "0"
     })
     .await;
     assert_eq!(b.agent("other").send(text("hi")).await.state(), "COMPLETED");
@@ -164,7 +166,8 @@ async fn a_node_leaves_alone_the_tasks_of_agents_that_it_does_not_have() {
         (report["task"].state(), &report["restarts"]),
         ("WORKING", &json!([]))
     );
-    assert!(!b.log().contains("cannot go on"), "{}", b.log());
+    until("the orphans' names", || late.log().contains(running.id())).await;
+    assert!(!b.log().contains("cannot go on:"), "{}", b.log());
 
     a.restart().await;
     a.agent("job").wait_for(&waiting, "COMPLETED").await;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Server, TaskJson, eventually, text, until};
+use crate::harness::{Project, Server, TaskJson, eventually, text, until};
 
 const CONFIG: &str = r#"
 server:
@@ -69,7 +69,7 @@ async fn a_call_that_outlasts_the_grace_ends_as_in_a_crash_and_fails_no_task() {
 async fn a_server_whose_disk_refuses_is_not_ready_until_it_recovers() {
     use rustix::process::{Resource, Rlimit, prlimit};
 
-    let server = Server::start(CONFIG).await;
+    let server = Project::on_sqlite(CONFIG).serve().await;
     let limit_files = |current| {
         let maximum = None;
         prlimit(

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{FAR, near, near_config, only_task, pair, start_slow, wait_for_status};
-use crate::harness::{Server, TaskJson, text, until};
+use crate::harness::{Project, Server, TaskJson, text, until};
 
 #[tokio::test]
 async fn a_peer_that_is_down_is_named_to_the_caller_and_located_in_the_log() {
@@ -116,7 +116,7 @@ async fn a_cancel_reaches_a_peer_that_was_down_at_the_time() {
 
 #[tokio::test]
 async fn a_peer_that_has_forgotten_the_task_fails_the_step_and_gets_no_second_one() {
-    let mut far = Server::start(FAR).await;
+    let mut far = Project::on_sqlite(FAR).serve().await;
     // Its key goes with its folder.
     let near = Server::start(&near_config(&far.agent("slow").url, "pin: false,", "")).await;
     let task = start_slow(&near).await;
