@@ -159,6 +159,7 @@ def test_a_link_works_once_and_signing_out_ends_the_session(page, browser, tmp_p
         page.get_by_label("Operator token").fill("wrong")
         press(page, "Sign in")
         expect(page.get_by_role("alert")).to_contain_text("not valid here")
+        sign_in(page, server)
 
 
 def test_an_approver_sees_only_their_items_with_exact_arguments(page, tmp_path):

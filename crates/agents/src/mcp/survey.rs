@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crosstie_engine::Health;
 use crosstie_engine::map::{PATIENCE, Survey};
+use crosstie_engine::{Health, secrets};
 
 use super::server::Server;
 
@@ -23,7 +23,7 @@ pub(super) async fn survey(server: Arc<Server>) -> Survey {
             survey.health = Health::Up;
             survey.tools = session.catalog.profiles();
         }
-        Ok(Err(error)) => survey.health = Health::Down(error.to_string()),
+        Ok(Err(error)) => survey.health = Health::Down(secrets::masked(error.for_operator())),
         Err(_still_starting) => {}
     }
     survey

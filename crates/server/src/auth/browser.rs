@@ -1,5 +1,7 @@
 //! Who stands behind a browser's session.
 
+use std::sync::Arc;
+
 use crosstie_a2a::Timestamp;
 use crosstie_engine::Caller;
 use serde::{Deserialize, Serialize};
@@ -25,13 +27,20 @@ impl Proof {
 }
 
 impl Door {
-    /// Checks a key or a token. A token comes back with the time at which it expires.
+    /// Checks a key or a token, within its caller's rate. A token comes back with its expiry.
     pub(crate) async fn prove(&self, secret: &str) -> Result<(Proof, Option<Timestamp>), Refusal> {
         let fingerprint = fingerprint(secret);
-        if self.keys.contains_key(&fingerprint) {
+        let key = self.keys.get(&fingerprint);
+        let identity = match key {
+            Some(identity) => Arc::clone(identity),
+            None => self.tokens.identify(secret, fingerprint).await?,
+        };
+        if let Some(limiter) = &identity.limiter {
+            limiter.admit(&identity.caller)?;
+        }
+        if key.is_some() {
             return Ok((Proof::Key(fingerprint), None));
         }
-        let identity = self.tokens.identify(secret, fingerprint).await?;
         let seconds = claims(secret)["exp"].as_f64().unwrap_or(0.0);
         let expiry = Timestamp::from_micros((seconds * 1e6) as i64);
         Ok((Proof::Token(identity.caller.clone()), Some(expiry)))

@@ -180,3 +180,11 @@ async fn a_link_a_session_and_a_page_go_from_one_node_to_another() {
     let ended = story(waiting["revision"].as_str().unwrap()).await;
     assert_eq!(ended["timeline"]["standing"], "done");
 }
+
+#[tokio::test]
+async fn signing_in_is_within_the_callers_rate_and_an_open_page_uses_none_of_it() {
+    let server = Server::start(&GUARDED.replace("anonymous: true", "rate_limit: 1/1h")).await;
+    let mut ana = Browser::with_key(&server, ANA).await;
+    assert_eq!(ana.get("/admin/inbox").await.status(), 200);
+    assert_eq!(ana.sign_in(json!({"key": ANA})).await.status(), 429);
+}

@@ -6,12 +6,6 @@ import { bytes } from "./format.js";
 import { icon } from "./icons.js";
 import { attempt, button, iconButton, problemLine } from "./widgets.js";
 
-/** The JSON Schema that goes with a question, if it has one. @param {Piece[]} question */
-export function formOf(question) {
-  const schemas = question.map((piece) => /** @type {Schema | undefined} */ (piece.data));
-  return schemas.find((schema) => schema?.type === "object") ?? null;
-}
-
 /** @param {string} what @param {string} text */
 function json(what, text) {
   try {

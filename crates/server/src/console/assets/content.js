@@ -49,7 +49,7 @@ function file(task, part, size) {
   const preview = h(
     "div",
     "file-preview",
-    IMAGE.test(type) && h("img", { src, alt: name, loading: "lazy" }),
+    IMAGE.test(type) && h("img", { src, alt: name }),
     AUDIO.test(type) && h("audio", { src, controls: true, preload: "none" }),
     VIDEO.test(type) && h("video", { src, controls: true, preload: "none" }),
   );
@@ -72,9 +72,17 @@ function file(task, part, size) {
 }
 
 /** @param {boolean} isCaller @param {string} who @param {Child[]} body */
-export function bubble(isCaller, who, ...body) {
+function bubble(isCaller, who, ...body) {
   const kind = `message ${isCaller ? "from-caller" : "from-agent"}`;
   return h("div", kind, h("span", "who", who), h("div", "bubble", body));
+}
+
+/** Its form is folded away, so that its words stay in view. @param {string} task @param {Piece[]} all */
+function question(task, all) {
+  const form = formOf(all);
+  const words = all.filter((each) => !form || each.data !== form);
+  const summary = h("summary", "muted", "The form's schema");
+  return [pieces(task, words), form && h("details", "", summary, jsonBlock(form))];
 }
 
 /** Keeps a task's messages in `parent`. @param {Element} parent @param {Story} story @param {string} caller */
@@ -82,7 +90,12 @@ export function showMessages(parent, { summary, messages }, caller) {
   const entries = messages.map((message, index) => {
     const isCaller = message.role === "ROLE_USER";
     const who = isCaller ? caller : summary.agent;
-    const make = () => bubble(isCaller, who, pieces(summary.id, message.pieces));
+    const make = () =>
+      bubble(
+        isCaller,
+        who,
+        isCaller ? pieces(summary.id, message.pieces) : question(summary.id, message.pieces),
+      );
     return { key: String(index), state: message, make };
   });
   sync(parent, entries);
@@ -101,4 +114,10 @@ export function showArtifacts(parent, { summary, artifacts }) {
 /** @param {Piece[]} all */
 export function textOf(all) {
   return all.flatMap((each) => each.text ?? []).join("\n");
+}
+
+/** The JSON Schema that goes with a question, if it has one. @param {Piece[]} question */
+export function formOf(question) {
+  const schemas = question.map((piece) => /** @type {Schema | undefined} */ (piece.data));
+  return schemas.find((schema) => schema?.type === "object") ?? null;
 }

@@ -16,14 +16,14 @@ const CONSEQUENCES = {
   undecided: "The value that you pick wins. Denying fails the step.",
 };
 
-/** @param {Item} item @param {Session} session */
-function request(item, session) {
+/** @param {Item} item @param {boolean} isOpen @param {Session} session */
+function request(item, isOpen, session) {
   const task = ui.link(["tasks", item.root_task_id], h("code", "", shortId(item.root_task_id)));
   return ui.facts("facts", [
     ["Requested by", item.caller],
     ["Through", ui.chain(item.agents)],
-    ["Waiting since", ui.ago(item.created_at)],
-    ["Counts as denied", item.expires_at && ui.ago(item.expires_at)],
+    ["Asked", ui.ago(item.created_at)],
+    ["Counts as denied", isOpen && item.expires_at && ui.ago(item.expires_at)],
     ["Who may rule", [...item.by, "operator"].join(", ")],
     ["Task", session.is_operator && task],
   ]);
@@ -140,6 +140,7 @@ function missing({ status, message }) {
 /** @param {Visit} visit */
 export function itemPage({ main, id, session, signal }) {
   const [head, votes, panel] = [h("div"), h("div", "contents"), h("aside", "ruling")];
+  const who = h("section", { class: "card", "aria-label": "Request" });
   let hasRuled = false;
   const ruled = () => {
     hasRuled = true;
@@ -150,7 +151,7 @@ export function itemPage({ main, id, session, signal }) {
   const page = (item) => {
     const title = item.kind === "undecided" ? "What the agents were asked" : "Exact arguments";
     const values = ui.card(title, null, h("div", "card-body", jsonBlock(item.arguments, Infinity)));
-    const who = h("section", { class: "card", "aria-label": "Request" }, request(item, session));
+
     return [
       ui.crumbs(ui.link(["inbox"], "Inbox"), h("code", "", item.id)),
       head,
@@ -173,6 +174,7 @@ export function itemPage({ main, id, session, signal }) {
         ],
       ),
     );
+    show(who, isOpen, () => request(item, isOpen, session));
     show(votes, item.decisions, () => ballots(item));
     show(panel, isOpen, () => (isOpen ? rulingForm(item, ruled) : outcome(report, session)));
     if (hasRuled && !isOpen) panel.querySelector("a")?.focus();

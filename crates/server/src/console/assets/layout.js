@@ -21,22 +21,29 @@ const LANE = 2;
 
 /** Each agent's column. A call that closes a circle counts for nothing. @param {Box[]} boxes @param {Edge[]} edges */
 function columnsOf(boxes, edges) {
-  const callers = Map.groupBy(edges, (edge) => edge.to);
-  /** @type {Map<string, number>} */
-  const columns = new Map();
-  /** @type {(id: string) => number} */
-  const column = (id) => {
-    if (!columns.has(id)) {
-      columns.set(id, -1);
-      columns.set(
-        id,
-        Math.max(-1, ...(callers.get(id) ?? []).map((edge) => column(edge.from))) + 1,
-      );
-    }
-    return columns.get(id) ?? 0;
+  const agents = new Set(boxes.filter((box) => !box.isServer).map((box) => box.id));
+  const calls = Map.groupBy(
+    edges.filter((edge) => agents.has(edge.to)),
+    (edge) => edge.from,
+  );
+  const callees = (/** @type {string} */ id) => calls.get(id)?.map((edge) => edge.to) ?? [];
+  /** Callers before their callees. @type {string[]} */
+  const order = [];
+  const unseen = new Set(agents);
+  /** @type {(id: string) => void} */
+  const visit = (id) => {
+    if (!unseen.delete(id)) return;
+    callees(id).forEach(visit);
+    order.unshift(id);
   };
-  // From the last, so that in a circle the agent that is listed first ends up on the left.
-  for (const box of boxes.toReversed()) if (!box.isServer) column(box.id);
+  agents.forEach(visit);
+  const columns = new Map(order.map((id) => [id, 0]));
+  for (const id of order) {
+    agents.delete(id);
+    for (const callee of callees(id).filter((each) => agents.has(each))) {
+      columns.set(callee, Math.max(columns.get(callee) ?? 0, (columns.get(id) ?? 0) + 1));
+    }
+  }
   return columns;
 }
 
@@ -83,6 +90,13 @@ function curve(points) {
     return `C${lastX + bend} ${lastY} ${x - bend} ${y} ${x} ${y}`;
   });
   return `M${points[0].join(" ")}${steps.join("")}`;
+}
+
+/** The way of a call back to the left, beneath both boxes. @param {number[]} start @param {number[]} end @param {number} below */
+function detour([fromX, fromY], [toX, toY], below) {
+  const out = `C${fromX + MARGIN} ${fromY} ${fromX + MARGIN} ${below} ${fromX} ${below}`;
+  const back = `C${toX - MARGIN} ${below} ${toX - MARGIN} ${toY} ${toX} ${toY}`;
+  return `M${fromX} ${fromY}${out}H${toX}${back}`;
 }
 
 /**
@@ -137,12 +151,14 @@ export function layout(boxes, edges) {
     const lanes = route
       .slice(1, -1)
       .flatMap((lane) => [lane.x, lane.x + lane.width].map((x) => [x, middle(lane)]));
-    const points = [
+    const [start, end] = [
       [from.x + from.width, middle(from)],
-      ...lanes,
       [to.x, to.y + edges[index].port],
     ];
-    return { edge: edges[index], path: curve(points), end: points[points.length - 1] };
+    const below = Math.max(from.y + from.height, to.y + to.height) + ROW_GAP / 2;
+    const path =
+      from.column < to.column ? curve([start, ...lanes, end]) : detour(start, end, below);
+    return { edge: edges[index], path, end };
   });
   const all = [...placed.values()];
   const width = Math.max(0, ...all.map((box) => box.x + box.width)) + MARGIN;

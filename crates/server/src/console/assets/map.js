@@ -74,18 +74,17 @@ function nodeBody({ name, agent, party, lines, unlisted }) {
     .join(" · ");
   const state = party && h("span", `health ${health(party)[0]}`, h("i", "dot"), health(party)[1]);
   const pin = party && h("span", `mark ${trust(party)[0]}`, icon(trust(party)[2]), trust(party)[1]);
-  const title = h(
-    "span",
-    "node-line",
-    h("strong", "clip", name),
-    state,
-    !party && agent?.effect && effectTag(agent.effect),
-  );
+  const title = h("span", "node-line", h("strong", { class: "clip", title: name }, name), state);
   const words = h(
     "span",
     "node-words",
     title,
-    h("span", "node-line muted", h("span", "clip", about), pin),
+    h(
+      "span",
+      "node-line muted",
+      h("span", "clip", about),
+      pin || (agent?.effect && effectTag(agent.effect)),
+    ),
   );
   const rows = lines.map((line) => {
     const tool = party?.tools.find((each) => each.name === line);

@@ -2,8 +2,8 @@
 
 import { describe, everything } from "./activity.js";
 import { address, follow, post } from "./api.js";
-import { composer, formOf } from "./composer.js";
-import { showArtifacts, showMessages, textOf } from "./content.js";
+import { composer } from "./composer.js";
+import { formOf, showArtifacts, showMessages, textOf } from "./content.js";
 import { fill, h, show } from "./dom.js";
 import {
   STATES,
@@ -112,7 +112,7 @@ function overview({ summary: { caller, context_id }, timeline }) {
   const many = (/** @type {string} */ kind) => all.filter((each) => each.kind === kind).length;
   const { started_at, ended_at, usage } = timeline;
   const work = [
-    count(many("call"), "call"),
+    many("call") > 0 && count(many("call"), "call"),
     many("task") > 1 && count(many("task") - 1, "delegation"),
   ];
   /** @type {[string, string | false | undefined][]} */

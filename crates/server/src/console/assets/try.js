@@ -1,8 +1,8 @@
 // Talking to an agent.
 
 import { address, follow, get, live, post } from "./api.js";
-import { composer, formOf } from "./composer.js";
-import { showArtifacts, showMessages, textOf } from "./content.js";
+import { composer } from "./composer.js";
+import { formOf, showArtifacts, showMessages, textOf } from "./content.js";
 import { fill, h, show } from "./dom.js";
 import { hasEnded, sentence } from "./format.js";
 import { icon } from "./icons.js";
@@ -104,11 +104,15 @@ function chat(agent, left, restart) {
   });
   /** Keeps the end in view, unless the reader has scrolled away from it. */
   let isAtEnd = true;
-  log.addEventListener(
-    "scroll",
-    () => (isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40),
-  );
-  const keepUp = () => isAtEnd && log.scrollTo(0, log.scrollHeight);
+  let top = 0;
+  log.addEventListener("scroll", () => {
+    const isNear = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    isAtEnd = isNear || (isAtEnd && log.scrollTop >= top);
+    top = log.scrollTop;
+  });
+  const growth = new ResizeObserver(() => isAtEnd && log.scrollTo(0, log.scrollHeight));
+  growth.observe(log);
+  signal.addEventListener("abort", () => growth.disconnect());
 
   /** @param {Story} [story] */
   const prompt = (story) => {
@@ -121,10 +125,10 @@ function chat(agent, left, restart) {
   const add = (id) => {
     const { element, refresh } = exchange(id, signal, (story) => {
       if (id === thread.tasks.at(-1)) prompt(story);
-      keepUp();
     });
     refreshNewest = refresh;
     log.append(element);
+    growth.observe(element);
   };
   const box = composer(async (parts, message_id) => {
     const body = { parts, message_id, task_id: asking, context_id: thread.context };
@@ -161,7 +165,7 @@ function chat(agent, left, restart) {
     "div",
     "chat-about",
     h("h2", "", agent.name),
-    h("p", "muted clip", agent.description),
+    agent.description !== agent.name && h("p", "muted clip", agent.description),
   );
   const head = h(
     "header",
