@@ -45,6 +45,8 @@ pub enum Consent {
     },
     /// The grant of the credential with this name is stored.
     Given(String),
+    /// It is an authorization server that asks who we are, and this says so.
+    Document(crosstie_a2a::Json),
 }
 
 /// Why there is no grant, in words for the visitor.

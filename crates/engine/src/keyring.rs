@@ -22,7 +22,7 @@ pub struct Keyring {
 }
 
 /// A credential that only the task's caller can supply. The task waits for it in auth-required.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Need {
     /// The entry of the [`Keyring`] that must change.
     pub entry: String,
@@ -30,6 +30,13 @@ pub struct Need {
     pub version: u64,
     /// What the caller is asked to do.
     pub message: String,
+}
+
+/// Without the message, whose link is for the task's caller and not for a log.
+impl std::fmt::Debug for Need {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (f.debug_struct("Need").field("entry", &self.entry)).finish_non_exhaustive()
+    }
 }
 
 impl Keyring {

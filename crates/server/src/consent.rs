@@ -109,6 +109,7 @@ async fn resume(
 
 fn show(app: &App, consent: Result<Consent, NoConsent>) -> Response {
     match consent {
+        Ok(Consent::Document(document)) => axum::Json(document).into_response(),
         Ok(Consent::Unproven) => {
             let text =
                 "A task waits to use your account elsewhere. First show that it is your task.";

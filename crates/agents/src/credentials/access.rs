@@ -1,16 +1,18 @@
 //! One credential at one address, and the tokens that are in use there.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crosstie_engine::Failure;
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
 use url::Url;
 
 use super::discovery::{self, Route};
 use super::oauth::{Error, Token};
-use super::{CredentialSpec, GrantKind, Home, Login, Pass};
+use super::reach::Reach;
+use super::{CredentialSpec, Credentials, GrantKind, Home, Login, Pass};
+use crate::egress::AddressRule;
 use crate::{Place, address};
 
 /// With the tokens of this many callers in memory, those that are not being renewed are dropped.
@@ -25,7 +27,9 @@ pub(crate) struct Access {
     pub(super) url: Url,
     fixed: Option<Pass>,
     home: Arc<OnceLock<Home>>,
-    route: OnceCell<Route>,
+    rule: Arc<Mutex<AddressRule>>,
+    is_mcp: AtomicBool,
+    route: tokio::sync::Mutex<Option<Arc<Route>>>,
     slots: Mutex<HashMap<Arc<str>, Slot>>,
 }
 
@@ -34,16 +38,40 @@ impl Access {
         name: &str,
         spec: Arc<CredentialSpec>,
         url: Url,
-        home: Arc<OnceLock<Home>>,
+        among: &Credentials,
     ) -> Self {
         Self {
             name: name.to_owned(),
             fixed: Pass::fixed(&spec, &Place::default()).ok().flatten(),
             spec,
             url,
-            home,
-            route: OnceCell::new(),
+            home: among.home.clone(),
+            rule: among.rule.clone(),
+            is_mcp: AtomicBool::new(false),
+            route: Default::default(),
             slots: Mutex::default(),
+        }
+    }
+
+    /// Notes that the address is an MCP server's, which can be asked harmlessly for its challenge.
+    pub(crate) fn set_mcp(&self) {
+        self.is_mcp.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_mcp(&self) -> bool {
+        self.is_mcp.load(Ordering::Relaxed)
+    }
+
+    /// For an address that the called server names.
+    pub(super) fn named(&self) -> Reach {
+        Reach::Named(self.url.clone(), self.rule.lock().clone())
+    }
+
+    /// For the addresses of the authorization server.
+    pub(super) fn reach(&self) -> Reach {
+        match self.spec.issuer.is_some() || self.spec.token_url.is_some() {
+            true => Reach::Configured,
+            false => self.named(),
         }
     }
 
@@ -100,9 +128,19 @@ impl Access {
         slots.entry(principal.clone()).or_default().clone()
     }
 
-    pub(super) async fn route(&self) -> Result<&Route, Error> {
-        let find = || discovery::route(&self.spec, &self.url);
-        self.route.get_or_try_init(find).await
+    pub(super) async fn route(&self) -> Result<Arc<Route>, Error> {
+        let mut route = self.route.lock().await;
+        match &*route {
+            Some(route) => Ok(route.clone()),
+            None => Ok(route.insert(discovery::route(self).await?.into()).clone()),
+        }
+    }
+
+    /// The route as of now: a server may move to another authorization server.
+    pub(super) async fn fresh_route(&self) -> Result<Arc<Route>, Error> {
+        let route = Arc::new(discovery::route(self).await?);
+        *self.route.lock().await = Some(route.clone());
+        Ok(route)
     }
 
     pub(super) fn home(&self) -> Result<&Home, Error> {

@@ -20,8 +20,10 @@ use sha2::{Digest, Sha256};
 
 use super::discovery::Authority;
 use super::oauth::{self, Client, Error, Issued};
+use super::reach::Reach;
+use super::registration::DOCUMENT;
 use super::renewal::Grant;
-use super::{Access, Credentials, Home, SignInSpec, subject};
+use super::{Access, Credentials, Home, SignInSpec, scope, subject};
 
 /// How long a user may stay at an authorization server.
 const VISIT: Duration = Duration::from_secs(15 * 60);
@@ -35,6 +37,8 @@ struct Ticket {
     caller: String,
     /// Stands for the credential and its address, which callers are not told.
     access: String,
+    /// What a call lacks. From the visit on, all that is asked for.
+    scope: String,
 }
 
 /// A visit to an authorization server. It is sealed, and held by the visitor.
@@ -42,6 +46,7 @@ struct Ticket {
 struct Visit {
     ticket: Ticket,
     is_sign_in: bool,
+    issuer: String,
     state: String,
     verifier: String,
     until: Timestamp,
@@ -58,6 +63,9 @@ impl Broker for Credentials {
     }
 
     async fn open(&self, ticket: &str, visitor: Option<&Caller>) -> Result<Consent, NoConsent> {
+        if let Some(home) = self.home.get().filter(|_| ticket == DOCUMENT) {
+            return Ok(Consent::Document(home.document().into()));
+        }
         let ticket: Ticket = self.unseal(TICKET, ticket).ok_or_else(unknown_link)?;
         let access = self.access_of(&ticket)?;
         let consent = match (visitor, access.sign_in_for(&ticket)) {
@@ -127,7 +135,7 @@ impl Home {
         self.address(CALLBACK)
     }
 
-    fn address(&self, last: &str) -> String {
+    pub(super) fn address(&self, last: &str) -> String {
         let base = self.public_url.as_str().trim_end_matches('/');
         format!("{base}{CONSENT_PATH}/{last}")
     }
@@ -138,10 +146,11 @@ impl Home {
 }
 
 impl Access {
-    pub(super) fn link(&self, caller: &str) -> Result<String, Error> {
+    pub(super) fn link(&self, caller: &str, scope: &str) -> Result<String, Error> {
         let ticket = Ticket {
             caller: caller.to_owned(),
             access: self.digest(),
+            scope: scope.to_owned(),
         };
         let home = self.home()?;
         Ok(home.address(&home.seal(TICKET, &ticket)))
@@ -157,7 +166,7 @@ impl Access {
     }
 
     async fn sign_in(&self, spec: &SignInSpec, ticket: Ticket) -> Result<Consent, Error> {
-        let authority = Authority::find(&spec.issuer, true).await?;
+        let authority = Authority::find(&spec.issuer, true, &Reach::Configured).await?;
         let fields = [
             ("client_id", Some(&*spec.client_id)),
             ("scope", Some("openid")),
@@ -172,7 +181,7 @@ impl Access {
         visit: &Visit,
         query: &HashMap<String, String>,
     ) -> Result<String, Error> {
-        let authority = Authority::find(&spec.issuer, true).await?;
+        let authority = Authority::find(&spec.issuer, true, &Reach::Configured).await?;
         let client = authority.client(&spec.client_id, spec.client_secret.as_deref());
         let issued = self.redeem(&authority, &client, visit, query, None).await?;
         // It came straight from its issuer, so its signature adds nothing (OpenID Core 3.1.3.7).
@@ -189,8 +198,8 @@ impl Access {
         }
     }
 
-    async fn ask(&self, ticket: Ticket) -> Result<Consent, Error> {
-        let route = self.route().await?;
+    async fn ask(&self, mut ticket: Ticket) -> Result<Consent, Error> {
+        let route = self.fresh_route().await?;
         if !route
             .authority
             .code_challenge_methods_supported
@@ -201,10 +210,15 @@ impl Access {
                 "its authorization server does not offer PKCE".into(),
             ));
         }
-        let client = self.consenting_client().await?;
+        let client = self.consenting_client(&route.authority).await?;
+        // The new grant replaces the old one, so it must allow all that the old one did.
+        let (_, earlier) = self.kept_grant(&ticket.caller).await?;
+        let earlier = earlier.map(|grant| grant.scope).unwrap_or_default();
+        let scope = scope::union([&*route.scope, &earlier, &ticket.scope]);
+        ticket.scope.clone_from(&scope);
         let fields = [
             ("client_id", Some(&*client.id)),
-            ("scope", Some(&*route.scope)),
+            ("scope", Some(&*scope)),
             ("audience", self.spec.audience.as_deref()),
             ("resource", route.resource.as_deref()),
         ];
@@ -216,7 +230,11 @@ impl Access {
         visit: &Visit,
         query: &HashMap<String, String>,
     ) -> Result<Consent, Error> {
-        let (route, client) = (self.route().await?, self.consenting_client().await?);
+        let mut route = self.route().await?;
+        if route.authority.issuer != visit.issuer {
+            route = self.fresh_route().await?;
+        }
+        let client = self.consenting_client(&route.authority).await?;
         let resource = route.resource.clone();
         let issued = self
             .redeem(&route.authority, &client, visit, query, resource.as_deref())
@@ -226,6 +244,9 @@ impl Access {
             refresh_token: issued.refresh_token,
             client,
             resource,
+            issuer: visit.issuer.clone(),
+            scope: visit.ticket.scope.clone(),
+            given_at: Timestamp::now(),
         };
         let caller = visit.ticket.caller.as_str();
         let (keyring, entry) = (&self.home()?.keyring, self.entry("grant", caller));
@@ -258,6 +279,7 @@ impl Access {
         let visit = Visit {
             ticket,
             is_sign_in,
+            issuer: authority.issuer.clone(),
             state: random(),
             verifier: random(),
             until: Timestamp::now() + VISIT,
@@ -297,7 +319,7 @@ impl Access {
             Some(issuer) => *issuer == authority.issuer,
             None => !authority.authorization_response_iss_parameter_supported,
         };
-        if !is_from_there {
+        if !is_from_there || authority.issuer != visit.issuer {
             return Err(Error::Unusable(
                 "the answer is not from the issuer that was asked".into(),
             ));
@@ -314,7 +336,11 @@ impl Access {
             ("code_verifier", Some(&*visit.verifier)),
             ("resource", resource),
         ];
-        client.request(&fields).await
+        let reach = match visit.is_sign_in {
+            true => Reach::Configured,
+            false => self.reach(),
+        };
+        client.request(&reach, &fields).await
     }
 
     fn no_consent(&self, error: Error) -> NoConsent {

@@ -2,15 +2,21 @@
 //!
 //! Issuers and resources stay text, since they are compared and sent byte for byte.
 
-use http::Method;
-use http::header::WWW_AUTHENTICATE;
+use http::header::{ACCEPT, WWW_AUTHENTICATE};
+use http::{Method, StatusCode};
+use reqwest::Response;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use url::Url;
 
 use super::oauth::{self, Client, Error};
-use super::{CredentialSpec, GrantKind};
+use super::reach::Reach;
+use super::{Access, GrantKind, scope};
 use crate::client::is_loopback;
+
+const OFFLINE: &str = "offline_access";
+const MCP_REVISION: &str = "2026-07-28";
 
 /// Where the tokens for one server come from, and what to ask for.
 pub(super) struct Route {
@@ -32,6 +38,10 @@ pub(super) struct Authority {
     pub(super) token_endpoint_auth_methods_supported: Vec<String>,
     #[serde(default)]
     pub(super) authorization_response_iss_parameter_supported: bool,
+    #[serde(default)]
+    pub(super) client_id_metadata_document_supported: bool,
+    #[serde(default)]
+    scopes_supported: Vec<String>,
 }
 
 /// A protected resource's metadata.
@@ -44,10 +54,11 @@ struct Resource {
     scopes_supported: Vec<String>,
 }
 
-pub(super) async fn route(spec: &CredentialSpec, url: &Url) -> Result<Route, Error> {
+pub(super) async fn route(access: &Access) -> Result<Route, Error> {
+    let (spec, url) = (&access.spec, &access.url);
     let mut scope = spec.scopes.join(" ");
     if let Some(token_url) = &spec.token_url {
-        let authority = serde_json::json!({"issuer": "", "token_endpoint": token_url});
+        let authority = json!({"issuer": "", "token_endpoint": token_url});
         return Ok(Route {
             authority: serde_json::from_value(authority).map_err(|_| unsafe_address())?,
             resource: spec.resource.clone(),
@@ -56,14 +67,8 @@ pub(super) async fn route(spec: &CredentialSpec, url: &Url) -> Result<Route, Err
     }
     let found = match spec.resource.is_some() && spec.issuer.is_some() {
         true => None,
-        false => Resource::find(url).await?,
+        false => Resource::find(access).await?,
     };
-    if let Some(found) = &found
-        && scope.is_empty()
-        && spec.grant == Some(GrantKind::AuthorizationCode)
-    {
-        scope = found.scopes_supported.join(" ");
-    }
     let named = found
         .as_ref()
         .and_then(|it| it.authorization_servers.first());
@@ -71,22 +76,28 @@ pub(super) async fn route(spec: &CredentialSpec, url: &Url) -> Result<Route, Err
     let own = url.origin().ascii_serialization();
     let issuer = spec.issuer.as_ref().or(named).unwrap_or(&own);
     let may_be_local = spec.issuer.is_some() || is_loopback(url);
+    let authority = Authority::find(issuer, may_be_local, &access.reach()).await?;
+    if let Some(found) = &found
+        && scope.is_empty()
+        && spec.grant == Some(GrantKind::AuthorizationCode)
+    {
+        scope = found.scopes_supported.join(" ");
+        // Some give no refresh token without it. Alone, it would replace their default scopes.
+        if !scope.is_empty() && authority.scopes_supported.iter().any(|it| it == OFFLINE) {
+            scope = scope::union([&*scope, OFFLINE]);
+        }
+    }
     Ok(Route {
-        authority: Authority::find(issuer, may_be_local).await?,
+        authority,
         resource: spec.resource.clone().or(found.map(|it| it.resource)),
         scope,
     })
 }
 
 impl Resource {
-    async fn find(url: &Url) -> Result<Option<Self>, Error> {
-        // A GET, which does nothing even if the server asks for no credentials.
-        let response = oauth::begin(Method::GET, url)?.send().await;
-        let headers = response.map_err(oauth::unreachable)?.headers().clone();
-        let challenge = |name| {
-            let mut challenges = headers.get_all(WWW_AUTHENTICATE).iter();
-            challenges.find_map(|it| parameter(it.to_str().ok()?, name))
-        };
+    async fn find(access: &Access) -> Result<Option<Self>, Error> {
+        let (url, response) = (&access.url, knock(access).await?);
+        let challenge = |name| challenge(&response, name);
         let named = challenge("resource_metadata").and_then(|it| Url::parse(it).ok());
         let named = named.filter(|it| it.origin() == url.origin() || is_public(it));
         let root = "/.well-known/oauth-protected-resource";
@@ -98,7 +109,7 @@ impl Resource {
             .into_iter()
             .chain(known.iter().filter_map(|it| url.join(it).ok()))
             .collect();
-        let Some(mut found) = first::<Self>(places).await? else {
+        let Some(mut found) = first::<Self>(places, &access.named()).await? else {
             return Ok(None);
         };
         // Or a server could have us fetch it a token for another.
@@ -115,7 +126,11 @@ impl Resource {
 
 impl Authority {
     /// Only the configuration, or a server on this machine, may name an issuer on this machine.
-    pub(super) async fn find(issuer: &str, may_be_local: bool) -> Result<Self, Error> {
+    pub(super) async fn find(
+        issuer: &str,
+        may_be_local: bool,
+        reach: &Reach,
+    ) -> Result<Self, Error> {
         let is_allowed = |url: &Url| is_public(url) || may_be_local && is_safe(url);
         let url = Url::parse(issuer).ok().filter(is_allowed);
         let url = url.ok_or_else(unsafe_address)?;
@@ -129,7 +144,7 @@ impl Authority {
             format!("{origin}{path}/.well-known/openid-configuration"),
         ];
         let places = places.iter().flat_map(|it| Url::parse(it)).collect();
-        let Some(found) = first::<Self>(places).await? else {
+        let Some(found) = first::<Self>(places, reach).await? else {
             let why = "no authorization server's metadata was found; check its `issuer`";
             return Err(Error::Unusable(why.into()));
         };
@@ -166,11 +181,42 @@ impl Authority {
     }
 }
 
+/// Asks the server without credentials, in a way that does nothing even if it wants none.
+async fn knock(access: &Access) -> Result<Response, Error> {
+    let request = Reach::Configured.begin(Method::GET, &access.url).await?;
+    let response = request.send().await.map_err(oauth::unreachable)?;
+    if response.status() == StatusCode::UNAUTHORIZED || !access.is_mcp() {
+        return Ok(response);
+    }
+    // Many MCP servers guard nothing but POST.
+    let (method, prefix) = ("server/discover", "io.modelcontextprotocol");
+    let meta = json!({
+        format!("{prefix}/protocolVersion"): MCP_REVISION,
+        format!("{prefix}/clientCapabilities"): {},
+    });
+    let request = Reach::Configured.begin(Method::POST, &access.url).await?;
+    let request = request
+        .header(ACCEPT, "text/event-stream")
+        .header("mcp-protocol-version", MCP_REVISION)
+        .header("mcp-method", method)
+        .json(&json!({"jsonrpc": "2.0", "id": 0, "method": method, "params": {"_meta": meta}}));
+    request.send().await.map_err(oauth::unreachable)
+}
+
+/// A parameter of the response's `WWW-Authenticate`.
+pub(super) fn challenge<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    let mut challenges = response.headers().get_all(WWW_AUTHENTICATE).iter();
+    challenges.find_map(|it| parameter(it.to_str().ok()?, name))
+}
+
 /// The first of these places that has such a document.
-async fn first<T: DeserializeOwned>(mut places: Vec<Url>) -> Result<Option<T>, Error> {
+async fn first<T: DeserializeOwned>(
+    mut places: Vec<Url>,
+    reach: &Reach,
+) -> Result<Option<T>, Error> {
     places.dedup();
     for place in places {
-        let response = oauth::begin(Method::GET, &place)?.send().await;
+        let response = reach.begin(Method::GET, &place).await?.send().await;
         let (status, body) = oauth::read(response.map_err(oauth::unreachable)?).await?;
         if let Some(found) = serde_json::from_value(body)
             .ok()

@@ -1,14 +1,18 @@
 //! Putting a credential on requests.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use crosstie_engine::Failure;
+use crosstie_engine::{Failure, Need};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use reqwest::{RequestBuilder, Response};
+use serde::de::IgnoredAny;
 
-use super::{Access, CredentialSpec};
+use super::{Access, CredentialSpec, scope};
 use crate::{Place, Problem};
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// A credential, as used for one caller.
 #[derive(Clone)]
@@ -80,6 +84,16 @@ impl Login {
         self.access.pass(&self.principal, rejected).await
     }
 
+    /// Waits, in memory, until the entry of the keyring that `need` is about has been written.
+    pub(crate) async fn await_change(&self, need: &Need) {
+        while let Ok(home) = self.access.home() {
+            match home.keyring.read::<IgnoredAny>(&need.entry).await {
+                Ok((version, _)) if version != need.version => return,
+                _ => tokio::time::sleep(LOOK_EVERY).await,
+            }
+        }
+    }
+
     /// Fails as a call would for lack of the credential, if there is a `login`.
     pub(crate) async fn check(login: Option<&Self>) -> Result<(), Failure> {
         match login {
@@ -88,8 +102,8 @@ impl Login {
         }
     }
 
-    /// Sends a request, with the credential if there is a `login`. A 401 means that the request
-    /// did nothing, so it is sent once more with a new token.
+    /// Sends a request, with the credential if there is a `login`. A 401, or a 403 for lack of a
+    /// scope, means that the request did nothing. It is sent once more if there is a newer token.
     pub(crate) async fn send(
         login: Option<&Self>,
         request: RequestBuilder,
@@ -100,17 +114,24 @@ impl Login {
         let again = request.try_clone();
         let pass = login.pass(None).await.map_err(Unsent::Credential)?;
         let response = request.headers(pass.headers()).send().await;
-        let response = response.map_err(Unsent::Request)?;
-        let Some(again) = again.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else {
+        let mut response = response.map_err(Unsent::Request)?;
+        let is_rejected = response.status() == StatusCode::UNAUTHORIZED;
+        if let Some(again) = again.filter(|_| is_rejected || scope::lacking(&response).is_some()) {
+            if !is_rejected && login.access.is_personal() {
+                // Another node may have been given a wider grant.
+                login.access.slot(&login.principal).lock().await.take();
+            }
+            let new = login.pass(is_rejected.then_some(&pass)).await;
+            let new = new.map_err(Unsent::Credential)?;
+            if new != pass {
+                let sent = again.headers(new.headers()).send().await;
+                response = sent.map_err(Unsent::Request)?;
+            }
+        }
+        let Some(scope) = scope::lacking(&response) else {
             return Ok(response);
         };
-        match login.pass(Some(&pass)).await.map_err(Unsent::Credential)? {
-            same if same == pass => Ok(response),
-            new => again
-                .headers(new.headers())
-                .send()
-                .await
-                .map_err(Unsent::Request),
-        }
+        let lack = login.access.lack_of(&scope, &login.principal).await;
+        Err(Unsent::Credential(login.access.failure(lack)))
     }
 }

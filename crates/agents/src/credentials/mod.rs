@@ -8,8 +8,10 @@ mod consent;
 mod discovery;
 mod login;
 mod oauth;
+mod reach;
 mod registration;
 mod renewal;
+mod scope;
 mod spec;
 mod subject;
 
@@ -25,6 +27,7 @@ pub(crate) use self::access::Access;
 pub(crate) use self::login::{Login, Pass, Unsent};
 pub use self::spec::{CredentialSpec, GrantKind, SignInSpec};
 use self::subject::Subjects;
+use crate::egress::AddressRule;
 use crate::{Place, Problem};
 
 /// The credentials of one configuration.
@@ -38,6 +41,8 @@ pub struct Credentials {
     earlier: HashMap<(String, Url), Arc<Access>>,
     subjects: Subjects,
     home: Arc<OnceLock<Home>>,
+    /// Shared with the configurations before, whose accesses may live on.
+    rule: Arc<Mutex<AddressRule>>,
 }
 
 /// What only a running server has.
@@ -52,6 +57,7 @@ impl Credentials {
     pub fn successor(&self) -> Self {
         Self {
             earlier: self.accesses.lock().clone(),
+            rule: self.rule.clone(),
             ..Self::default()
         }
     }
@@ -67,8 +73,10 @@ impl Credentials {
         self.specs.insert(name.to_owned(), checked);
     }
 
-    /// Says where grants are kept, and where users reach this server to give them.
-    pub fn attach(&self, keyring: Keyring, public_url: Url) {
+    /// Says where grants are kept, and where users reach this server to give them. `rule` is for
+    /// the addresses that called servers name.
+    pub fn attach(&self, keyring: Keyring, public_url: Url, rule: AddressRule) {
+        *self.rule.lock() = rule;
         self.home.get_or_init(|| Home {
             keyring,
             public_url,
@@ -101,7 +109,7 @@ impl Credentials {
             let mut accesses = self.accesses.lock();
             let key = (name.to_owned(), url.clone());
             let earlier = self.earlier.get(&key).filter(|it| it.spec == *spec);
-            let new = || Arc::new(Access::new(name, spec.clone(), url, self.home.clone()));
+            let new = || Arc::new(Access::new(name, spec.clone(), url, self));
             let access = accesses.entry(key);
             access
                 .or_insert_with(|| earlier.cloned().unwrap_or_else(new))

@@ -7,17 +7,17 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use crosstie_a2a::Timestamp;
 use crosstie_engine::store::StoreError;
 use crosstie_engine::{Need, secrets};
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
-use reqwest::{RequestBuilder, Response, redirect};
+use reqwest::{RequestBuilder, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::Pass;
-use crate::{address, client};
+use super::reach::Reach;
+use crate::address;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
 const LARGEST_REPLY: usize = 1024 * 1024;
 
 /// How long before its end a token is renewed, if it lives at least twice as long.
@@ -91,8 +91,12 @@ impl Token {
 
 impl Client {
     /// Asks the token endpoint. A field without a value is left out.
-    pub(super) async fn request(&self, fields: &[(&str, Option<&str>)]) -> Result<Issued, Error> {
-        let mut request = begin(Method::POST, &self.token_url)?;
+    pub(super) async fn request(
+        &self,
+        reach: &Reach,
+        fields: &[(&str, Option<&str>)],
+    ) -> Result<Issued, Error> {
+        let mut request = reach.begin(Method::POST, &self.token_url).await?;
         let mut fields = fields.to_vec();
         match self.secret.as_deref() {
             Some(secret) if !self.posts_secret => {
@@ -155,15 +159,6 @@ pub(super) fn claims(jwt: &str) -> Value {
     payload
         .and_then(|it| serde_json::from_slice(&it).ok())
         .unwrap_or_default()
-}
-
-/// No redirect is followed, so that what is sent goes to `url` alone.
-pub(super) fn begin(method: Method, url: &Url) -> Result<RequestBuilder, Error> {
-    let builder = client::builder(url).redirect(redirect::Policy::none());
-    let client = builder.timeout(TIMEOUT).build().map_err(unreachable)?;
-    Ok(client
-        .request(method, url.clone())
-        .header(ACCEPT, "application/json"))
 }
 
 /// The JSON of a reply that must be a success.

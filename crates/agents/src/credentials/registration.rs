@@ -1,20 +1,50 @@
-//! The client that users consent to: the configured one, or one registered by RFC 7591.
+//! The client that users consent to: the configured one, one registered by RFC 7591, or the one
+//! that our client ID metadata document describes.
 
 use crosstie_engine::secrets;
 use crosstie_engine::store::StoreError;
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Access;
 use super::discovery::Authority;
 use super::oauth::{self, Client, Error};
+use super::{Access, Home};
 use crate::client::is_loopback;
 
+/// Beside the links to consent, where the document is.
+pub(super) const DOCUMENT: &str = "client.json";
+
+impl Home {
+    /// Our client ID metadata document.
+    pub(super) fn document(&self) -> Value {
+        let mut document = self.description("none");
+        document["client_id"] = self.address(DOCUMENT).into();
+        document
+    }
+
+    fn description(&self, method: &str) -> Value {
+        json!({
+            "client_name": "Crosstie",
+            "application_type": if is_loopback(&self.public_url) { "native" } else { "web" },
+            "redirect_uris": [self.callback()],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": method,
+        })
+    }
+}
+
 impl Access {
-    pub(super) async fn consenting_client(&self) -> Result<Client, Error> {
-        let authority = &self.route().await?.authority;
+    pub(super) async fn consenting_client(&self, authority: &Authority) -> Result<Client, Error> {
         if let Some(id) = &self.spec.client_id {
             return Ok(authority.client(id, self.spec.client_secret.as_deref()));
+        }
+        // Registering works even where the authorization server cannot reach us.
+        if authority.registration_endpoint.is_none()
+            && authority.client_id_metadata_document_supported
+            && self.home()?.public_url.scheme() == "https"
+        {
+            return Ok(authority.client(&self.home()?.address(DOCUMENT), None));
         }
         let (keyring, entry) = (&self.home()?.keyring, self.registration_entry(authority)?);
         loop {
@@ -61,15 +91,8 @@ impl Access {
             .into_iter()
             .find(|it| authority.takes(it))
             .unwrap_or(methods[0]);
-        let request = oauth::begin(Method::POST, endpoint)?.json(&json!({
-            "client_name": "Crosstie",
-            "application_type": if is_loopback(&home.public_url) { "native" } else { "web" },
-            "redirect_uris": [home.callback()],
-            "grant_types": ["authorization_code", "refresh_token"],
-            "response_types": ["code"],
-            "token_endpoint_auth_method": method,
-        }));
-        let reply = oauth::accepted(request).await?;
+        let request = self.reach().begin(Method::POST, endpoint).await?;
+        let reply = oauth::accepted(request.json(&home.description(method))).await?;
         let no_id = || Error::Unusable("the registration gave no client id".into());
         let method = reply["token_endpoint_auth_method"]
             .as_str()

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crosstie_a2a::Timestamp;
 use crosstie_engine::cluster::patiently;
 use crosstie_engine::store::StoreError;
 use crosstie_engine::{Caller, Need};
@@ -23,6 +24,10 @@ pub(super) struct Grant {
     /// It is refreshed where it was issued, whatever the server's metadata says by then.
     pub(super) client: Client,
     pub(super) resource: Option<String>,
+    pub(super) issuer: String,
+    /// What the user was asked for.
+    pub(super) scope: String,
+    pub(super) given_at: Timestamp,
 }
 
 impl Access {
@@ -51,7 +56,7 @@ impl Access {
             ("audience", spec.audience.as_deref()),
             ("resource", route.resource.as_deref()),
         ];
-        Ok(client.request(&fields).await?.token)
+        Ok(client.request(&self.reach(), &fields).await?.token)
     }
 
     async fn exchange(&self, caller: &str) -> Result<Token, Error> {
@@ -93,20 +98,9 @@ impl Access {
         let (keyring, entry) = (&self.home()?.keyring, self.entry("grant", caller));
         let mut lock = None;
         loop {
-            let read = || keyring.read::<Option<Grant>>(&entry);
-            let (version, grant) = patiently(keyring.store(), read).await?;
-            let Some(grant) = grant.flatten() else {
-                let message = format!(
-                    "Waiting for your consent to use your account with `{}`. \
-                     Open this link, and the task goes on by itself: {}",
-                    self.name,
-                    self.link(caller)?
-                );
-                return Err(Error::Needs(Need {
-                    entry,
-                    version,
-                    message,
-                }));
+            let (version, grant) = self.kept_grant(caller).await?;
+            let Some(grant) = grant else {
+                return Err(self.need_consent(caller, version, ""));
             };
             grant
                 .token
@@ -119,7 +113,13 @@ impl Access {
                 lock = Some(keyring.lock(&entry).await?);
                 continue;
             }
-            let refreshed = self.refresh(grant).await?;
+            // A good token that is turned away may be from an issuer that the server has left.
+            let has_moved = grant.token.is_good(None)
+                && (self.fresh_route().await).is_ok_and(|it| it.authority.issuer != grant.issuer);
+            let refreshed = match has_moved {
+                true => None,
+                false => self.refresh(grant).await?,
+            };
             // The old refresh token may be spent, so the new one must not be given up.
             let written = loop {
                 match keyring.write(&entry, version, &refreshed).await {
@@ -135,6 +135,35 @@ impl Access {
         }
     }
 
+    /// The caller's grant, and the version of its entry.
+    pub(super) async fn kept_grant(&self, caller: &str) -> Result<(u64, Option<Grant>), Error> {
+        let (keyring, entry) = (&self.home()?.keyring, self.entry("grant", caller));
+        let read = || keyring.read::<Option<Grant>>(&entry);
+        let (version, grant) = patiently(keyring.store(), read).await?;
+        Ok((version, grant.flatten()))
+    }
+
+    /// The wait for a grant after this `version`, with `scope` besides the usual ones.
+    pub(super) fn need_consent(&self, caller: &str, version: u64, scope: &str) -> Error {
+        let link = match self.link(caller, scope) {
+            Ok(link) => link,
+            Err(error) => return error,
+        };
+        let purpose = match scope {
+            "" => String::new(),
+            scope => format!(" for `{scope}`"),
+        };
+        Error::Needs(Need {
+            entry: self.entry("grant", caller),
+            version,
+            message: format!(
+                "Waiting for your consent to use your account with `{}`{purpose}. \
+                 Open this link, and the task goes on by itself: {link}",
+                self.name,
+            ),
+        })
+    }
+
     /// The grant with new tokens, unless it is at its end.
     async fn refresh(&self, mut grant: Grant) -> Result<Option<Grant>, Error> {
         let Some(refresh_token) = grant.refresh_token.take() else {
@@ -143,14 +172,16 @@ impl Access {
         let is_configured = self.spec.client_id.as_ref() == Some(&grant.client.id);
         if is_configured && self.spec.client_secret.is_some() {
             // The secret may have been replaced since.
-            grant.client = self.consenting_client().await?;
+            grant.client = self
+                .consenting_client(&self.route().await?.authority)
+                .await?;
         }
         let fields = [
             ("grant_type", Some("refresh_token")),
             ("refresh_token", Some(&*refresh_token)),
             ("resource", grant.resource.as_deref()),
         ];
-        match grant.client.request(&fields).await {
+        match grant.client.request(&self.reach(), &fields).await {
             Ok(issued) => Ok(Some(Grant {
                 token: issued.token,
                 refresh_token: issued.refresh_token.or(Some(refresh_token)),

@@ -270,13 +270,11 @@ impl<'a> Conversation<'a> {
     /// wait at a time, so `may_wait` says that no question is open.
     pub(super) async fn pause_after(&self, failure: &Failure, failures: &mut u32, may_wait: bool) {
         let (task, server) = (&self.call.task, &self.tool.server);
-        let need = server.check_login().await.err().and_then(|it| it.need);
-        match need.filter(|_| may_wait) {
+        let lacking = server.check_login().await.err().and_then(|it| it.need);
+        match lacking.as_deref().or(failure.need()).filter(|_| may_wait) {
             Some(need) => {
-                task.await_authorization(Some(need.message.into()));
-                while (server.check_login().await).is_err_and(|it| it.need.is_some()) {
-                    tokio::time::sleep(LONGEST_PAUSE / 5).await;
-                }
+                task.await_authorization(Some(need.message.as_str().into()));
+                server.credential_after(need).await;
                 task.await_authorization(None);
             }
             None if *failures == 0 => {

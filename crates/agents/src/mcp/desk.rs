@@ -23,6 +23,7 @@ const TRIAL: Duration = Duration::from_millis(250);
 /// For how long a call that we have cancelled may still be behind a question.
 const ECHO: Duration = Duration::from_secs(1);
 
+const LOOK_EVERY: Duration = Duration::from_millis(10);
 const MOST_HELD: usize = 1024;
 
 type Answer = Result<Value, ErrorData>;
@@ -61,21 +62,22 @@ impl Desk {
     /// Waits until `tool` may be called, or be given an answer.
     pub(super) async fn take_turn(&self, tool: &Arc<str>) -> Option<OwnedMutexGuard<()>> {
         loop {
-            let habit = {
-                let habits = &mut self.state.lock().habits;
-                let Some(habit) = habits.get(tool) else {
-                    habits.insert(tool.clone(), Habit::OnTrial(Instant::now()));
-                    return None;
-                };
-                *habit
-            };
+            let (habit, hears_echo) = self.state.lock().habit_of(tool);
             match habit {
-                Habit::OnTrial(since) if since.elapsed() < TRIAL => {
-                    tokio::time::sleep(TRIAL / 25).await;
+                Some(Habit::Quiet) => return None,
+                // Its question would be refused.
+                _ if hears_echo => {}
+                None => return None,
+                Some(Habit::OnTrial(since)) if since.elapsed() < TRIAL => {}
+                Some(Habit::OnTrial(_)) => return None,
+                Some(Habit::Asks) => {
+                    let turn = self.turn.clone().lock_owned().await;
+                    if !self.state.lock().hears_echo() {
+                        return Some(turn);
+                    }
                 }
-                Habit::OnTrial(_) | Habit::Quiet => return None,
-                Habit::Asks => return Some(self.turn.clone().lock_owned().await),
             }
+            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
@@ -110,7 +112,7 @@ impl Desk {
         let Some(flight) = state.calls.remove(id) else {
             return;
         };
-        if !flight.is_asking() && !flight.is_withdrawn() {
+        if !flight.is_withdrawn() {
             state.cancelled_at = Some(Instant::now());
         }
         let orphans = state.held.extract_if(.., |(_, it)| it.contains(id));
@@ -140,8 +142,7 @@ impl Desk {
                 None => refuse(asked),
             };
         }
-        let may_be_an_echo = state.cancelled_at.is_some_and(|at| at.elapsed() < ECHO);
-        if may_be_an_echo || state.held.len() == MOST_HELD {
+        if state.hears_echo() || state.held.len() == MOST_HELD {
             return refuse(asked);
         }
         let working = state.calls.iter().filter(|(_, it)| !it.is_asking());
@@ -155,6 +156,19 @@ impl Desk {
 }
 
 impl State {
+    fn hears_echo(&self) -> bool {
+        self.cancelled_at.is_some_and(|at| at.elapsed() < ECHO)
+    }
+
+    /// The habit of `tool`, and whether there is an echo. Without either, its trial begins.
+    fn habit_of(&mut self, tool: &Arc<str>) -> (Option<Habit>, bool) {
+        let (habit, hears_echo) = (self.habits.get(tool).copied(), self.hears_echo());
+        if habit.is_none() && !hears_echo {
+            (self.habits).insert(tool.clone(), Habit::OnTrial(Instant::now()));
+        }
+        (habit, hears_echo)
+    }
+
     fn hand_out(&mut self) {
         self.held.retain(|(asked, _)| !asked.answer.is_closed());
         while let Some(index) = self.held.iter().position(|(_, it)| it.len() <= 1) {

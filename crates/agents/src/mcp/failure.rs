@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use crosstie_a2a::Json;
-use crosstie_engine::secrets;
+use crosstie_engine::{Need, secrets};
 use rmcp::model::{ErrorCode, ErrorData};
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
@@ -19,6 +19,8 @@ const MAX_REASON_BYTES: usize = 4096;
 pub struct ConnectError {
     reason: String,
     detail: Option<String>,
+    /// What the caller can supply to mend it.
+    pub(super) need: Option<Box<Need>>,
 }
 
 impl ConnectError {
@@ -26,6 +28,7 @@ impl ConnectError {
         Self {
             reason: secrets::masked(reason.into()),
             detail: None,
+            need: None,
         }
     }
 
@@ -60,6 +63,10 @@ impl From<&Fault> for ConnectError {
         let plain = Self::new(fault.to_string());
         let root_cause = std::iter::successors(fault.source(), |error| (*error).source()).last();
         match (fault, root_cause) {
+            (Fault::Needs(need), _) => Self {
+                need: Some(need.clone()),
+                ..plain
+            },
             (Fault::Status { status, .. }, _) if matches!(status.as_u16(), 401 | 403) => {
                 plain.with_detail("check its `credentials` or `headers`")
             }
@@ -144,6 +151,14 @@ impl Failure {
         }
         let reply = reply.into();
         Self::Refused { why, reply }
+    }
+
+    /// What the caller can supply to mend it.
+    pub(super) fn need(&self) -> Option<&Need> {
+        match self {
+            Self::Unreachable(error) => error.need.as_deref(),
+            _ => None,
+        }
     }
 
     /// The JSON-RPC error that it is.

@@ -81,7 +81,7 @@ impl<'a> Form<'a> {
 }
 
 /// MCP's result, if the caller will not answer.
-pub(super) fn refusal_in(answer: &Content) -> Option<Value> {
+pub(crate) fn refusal_in(answer: &Content) -> Option<Value> {
     let refusals = ["decline", "cancel"];
     let word = match answer.data() {
         Some(data) => {

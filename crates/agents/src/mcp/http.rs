@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use crosstie_engine::Need;
 use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
@@ -52,6 +53,8 @@ pub(super) enum Fault {
     },
     #[error("{0}")]
     Credential(String),
+    #[error("it needs a new credential from the caller")]
+    Needs(Box<Need>),
     #[error("its reply is too large")]
     TooLarge,
     #[error("its reply is not MCP")]
@@ -65,7 +68,7 @@ pub(super) enum Fault {
 impl Fault {
     pub(super) fn reached_no_tool(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Credential(_) => true,
+            Self::Unreachable(_) | Self::Credential(_) | Self::Needs(_) => true,
             Self::Status { status, .. } => *status == StatusCode::UNAUTHORIZED,
             _ => false,
         }
@@ -91,11 +94,10 @@ impl From<reqwest::Error> for Fault {
 impl From<Unsent> for Fault {
     fn from(unsent: Unsent) -> Self {
         match unsent {
-            // A link to consent is for the task's caller, and not for the log.
-            Unsent::Credential(failure) if failure.need.is_some() => {
-                Self::Credential("the caller's credential has ended".into())
-            }
-            Unsent::Credential(failure) => Self::Credential(failure.reason),
+            Unsent::Credential(failure) => match failure.need {
+                Some(need) => Self::Needs(need),
+                None => Self::Credential(failure.reason),
+            },
             Unsent::Request(error) => error.into(),
         }
     }

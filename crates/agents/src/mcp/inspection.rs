@@ -26,7 +26,7 @@ pub(crate) async fn inspect(url: &Url, options: &Options) -> Result<Inspection, 
         login: None,
         is_sse: false,
     };
-    let connection = Connection::open("probe", &endpoint, options.max_reply_bytes).await?;
+    let connection = Connection::open("probe", &endpoint, options.max_reply_bytes, false).await?;
     let inspection = Inspection {
         name: connection.server_name(),
         version: connection.version(),

@@ -1,5 +1,6 @@
 //! What a server lists, and word that its tools have changed.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -8,7 +9,7 @@ use rmcp::model::{
 use serde_json::{Value, json};
 
 use super::connection::{self, Connection};
-use super::failure::ConnectError;
+use super::failure::{ConnectError, Failure};
 use super::verbatim;
 
 /// A list ends here at the latest: a server's cursors may go round in circles.
@@ -68,6 +69,7 @@ impl Connection {
         if !is_offered {
             return Ok(Vec::new());
         }
+        let bytes = &AtomicUsize::new(0);
         let listed = pages(member, |cursor| async move {
             let params = cursor.map_or_else(|| json!({}), |cursor| json!({"cursor": cursor}));
             let reply = match self
@@ -79,7 +81,12 @@ impl Connection {
                 }
                 reply => reply?,
             };
-            let page = verbatim::result(&reply).and_then(|page| page.parse::<Value>().ok());
+            let page = verbatim::result(&reply);
+            let size = page.as_ref().map_or(0, |page| page.as_str().len());
+            if bytes.fetch_add(size, Ordering::Relaxed) + size > self.reply_limit {
+                return Err(Failure::TooLarge(self.reply_limit).into());
+            }
+            let page = page.and_then(|page| page.parse::<Value>().ok());
             let mut page = page.unwrap_or_default();
             match page.get_mut(member).map(Value::take) {
                 Some(Value::Array(items)) => {

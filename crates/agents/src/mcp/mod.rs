@@ -15,6 +15,7 @@ mod failure;
 mod flight;
 mod following;
 mod form;
+mod handshake;
 mod http;
 mod inspection;
 mod interim;
@@ -47,6 +48,7 @@ use serde_json::Value;
 
 pub use self::elicitation::{INPUT_REQUESTS, INPUT_TYPE};
 pub use self::failure::ConnectError;
+pub(crate) use self::form::refusal_in;
 pub(crate) use self::inspection::inspect;
 pub use self::listing::Listing;
 pub use self::method::{COMPLETE, GET_PROMPT, LIST_RESOURCES, READ_RESOURCE};

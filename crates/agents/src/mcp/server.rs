@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crosstie_engine::Need;
 use futures::future::{BoxFuture, FutureExt, Shared, join_all};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -41,6 +42,7 @@ pub(super) struct Server {
     personal: Option<Arc<Access>>,
     pool: Pool,
     reply_limit: usize,
+    wants_legacy: bool,
     link: Mutex<Link>,
     closed: CancellationToken,
 }
@@ -115,6 +117,7 @@ impl Server {
             Endpoint::Stdio(_) => Ok(None),
         };
         let access = access.map_err(|problem| problems.push(problem)).ok()?;
+        access.iter().for_each(|access| access.set_mcp());
         Some(Self {
             name: name.to_owned(),
             code: endpoint.code(),
@@ -123,6 +126,7 @@ impl Server {
             pool: Pool::default(),
             policy,
             reply_limit,
+            wants_legacy: spec.legacy,
             link: Mutex::new(Link::Down),
             closed: CancellationToken::new(),
         })
@@ -145,6 +149,7 @@ impl Server {
             pool: Pool::default(),
             policy: self.policy.clone(),
             reply_limit: self.reply_limit,
+            wants_legacy: self.wants_legacy,
             link: Mutex::new(Link::Down),
             closed: self.closed.child_token(),
         })
@@ -153,6 +158,13 @@ impl Server {
     /// Fails if no credential can be had for it.
     pub(super) async fn check_login(&self) -> Result<(), crosstie_engine::Failure> {
         Login::check(self.endpoint.login()).await
+    }
+
+    /// Waits until the caller has supplied something for `need`.
+    pub(super) async fn credential_after(&self, need: &Need) {
+        if let Some(login) = self.endpoint.login() {
+            login.await_change(need).await;
+        }
     }
 
     pub(super) fn pinning(&self) -> &Pinning {
@@ -228,7 +240,14 @@ impl Server {
         {
             return Ok(session);
         }
-        match Connection::open(&self.name, &self.endpoint, self.reply_limit).await {
+        match Connection::open(
+            &self.name,
+            &self.endpoint,
+            self.reply_limit,
+            self.wants_legacy,
+        )
+        .await
+        {
             Ok(connection) => self.list(Arc::new(connection)).await,
             Err(error) => Err(explained(error, &self.endpoint).await),
         }
@@ -265,6 +284,7 @@ impl Server {
         self.endpoint == other.endpoint
             && self.code == other.code
             && self.reply_limit == other.reply_limit
+            && self.wants_legacy == other.wants_legacy
             && access(self) == access(other)
     }
 

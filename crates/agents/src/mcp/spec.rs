@@ -29,6 +29,8 @@ pub struct ServerSpec {
     pub headers: IndexMap<String, String>,
     /// The entry of `credentials` that its requests carry.
     pub credentials: Option<String>,
+    /// Speaks 2025-11-25 or earlier, although the server offers 2026. Some tools ask only that way.
+    pub legacy: bool,
     /// The effect of every tool whose rules give none. It outranks the server's annotations.
     pub effect: Option<EffectSpec>,
     /// Whether its tools are pinned at first contact. Turn it off for a server that you are writing.

@@ -110,6 +110,9 @@ impl Tool {
 
     fn error(&self, failure: Failure) -> CallError {
         let (server, tool) = (&self.server.name, &self.name);
+        if let Some(need) = failure.need() {
+            return CallError::Unauthorized(need.clone().into());
+        }
         if let Failure::Unreachable(error) | Failure::Lost(error) = &failure {
             self.server.log(error);
         }
@@ -121,7 +124,11 @@ impl Tool {
                 CallError::Lost(format!("{server}.{tool} gave no result: {failure}"))
             }
             Failure::Refused { why, reply } => {
-                let why = format!("{server}.{tool} failed: {why}");
+                let mut why = format!("{server}.{tool} failed: {why}");
+                // What fastmcp says when a tool calls `ctx.elicit`.
+                if why.contains("elicitation") && why.contains("2026-07-28") {
+                    why += &format!(" Set `legacy: true` in `mcp.{server}`.");
+                }
                 let reply = match *reply {
                     _ if self.relay.is_none() => None,
                     Refusal::Error(error) => Some(json!({"error": error}).into()),
@@ -148,8 +155,10 @@ impl Callee for Tool {
                 // It may be in opening the session that the token turned out to be dead.
                 self.server.check_login().await?;
             }
-            let session = session
-                .map_err(|error| crosstie_engine::Failure::transient(self.unavailable(&error)))?;
+            let session = session.map_err(|error| match &error.need {
+                Some(need) => (**need).clone().into(),
+                None => crosstie_engine::Failure::transient(self.unavailable(&error)),
+            })?;
             match self.admit(&session, arguments) {
                 Ok(rules) => return Ok(rules),
                 // Servers change their tools without saying so.

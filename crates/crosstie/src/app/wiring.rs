@@ -31,9 +31,8 @@ impl Wiring {
     /// Gives a configuration its pins and its keyring, and makes what runs and serves it.
     pub(super) fn connect(&self, config: &Config) -> (Lineup, Options) {
         let Config { server, limits, .. } = config;
-        config
-            .credentials
-            .attach(self.keyring(), self.public_url.clone());
+        let rule = server.allow_addresses.clone();
+        (config.credentials).attach(self.keyring(), self.public_url.clone(), rule);
         let egress = Egress::new(server.allow_addresses.clone());
         let lineup = Lineup {
             agents: config.agents.clone(),

@@ -41,17 +41,21 @@ impl Context {
         self.0.run.committed().await;
     }
 
-    /// Inside a call: asks the caller, whose next message is the result. The call's timeout does
-    /// not run meanwhile. Dropping the future withdraws the question.
+    /// Inside a call or a [`watch`](Self::watch): asks the caller, whose next message is the result.
+    /// The call's timeout does not run meanwhile. Dropping the future withdraws the question.
     ///
     /// With a checkpoint the task leaves memory. When the call is taken up, it must ask the same
     /// questions in the same order, and gets the answers that they have had.
     pub async fn ask_within(&self, question: Question) -> Result<Content, Failure> {
         let (run, path) = (&self.0.run, &self.0.path);
         let number = self.0.questions.fetch_add(1, Ordering::Relaxed);
-        let (changes, can_leave) = run.read(|machine| {
-            let dialogue = machine.journal.dialogue(path);
-            dialogue.map_or((0, false), |it| (it.changes, it.checkpoint.is_some()))
+        let (changes, can_leave, is_call) = run.read(|Machine { journal, .. }| {
+            let intent = journal.entry(path).map(|entry| &entry.opening.intent);
+            (
+                journal.dialogue(path).map_or(0, |it| it.changes),
+                journal.checkpoint(path).is_some() && !question.is_watched,
+                matches!(intent, Some(Intent::Call { .. })),
+            )
         });
         let id = format!("{}-{path}-wait-{changes}-{number}", self.id());
         let _open = OpenQuestion(self, &id);
@@ -65,10 +69,12 @@ impl Context {
             ends_at_message: question.is_errand,
         };
         run.update(|machine| machine.ask_within(path, wait));
-        let released = run.release(match can_leave && !question.is_watched {
+        let release = match can_leave {
             true => Release::Memory,
             false => Release::Drain,
-        });
+        };
+        // A watch holds up no shutdown to begin with.
+        let released = is_call.then(|| run.release(release));
         // The gate waits at the call's own place, and a place has room for one waiter.
         let place = path.child(0);
         let answer = run.until(&place, |machine| {

@@ -71,7 +71,9 @@ impl Machine {
                     .push((*task, Signal::Answer { question, message }));
                 self.record(Record::Surfaced(path, None));
             }
-            Some(Intent::Call { .. }) => self.answer_within(path, message.parts.into(), now),
+            Some(Intent::Call { .. } | Intent::Step(_)) => {
+                self.answer_within(path, message.parts.into(), now)
+            }
             _ => self.close(&path, Outcome::Done(message.parts.into()), false, now),
         }
         // Held progress comes later, or the snapshot that begins the answer's stream would hide it.

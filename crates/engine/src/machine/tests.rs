@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::Machine;
-use crate::journal::{Intent, Opening, Origin, Outcome, Path, Wait};
+use crate::journal::{Checkpoint, Intent, Opening, Origin, Outcome, Path, Wait};
 use crate::signal::{Report, Signal, Start};
 use crate::store::{Segment, SignalId, Stored};
 use crate::{Caller, Chunk, Content, Effect, Failure, ItemKind, Ruling, TaskId, Verdict};
@@ -17,6 +17,9 @@ use crate::{Caller, Chunk, Content, Effect, Failure, ItemKind, Ruling, TaskId, V
 enum Move {
     Open(Intent, Option<u64>),
     EndCall(usize),
+    /// With whether the other side is at work.
+    Checkpoint(usize, Option<bool>),
+    AskWithin(usize, bool),
     StopScope,
     Message,
     Rule(usize, Verdict),
@@ -80,6 +83,8 @@ fn any_move() -> impl Strategy<Value = Move> {
     prop_oneof![
         30 => openings,
         8 => (0..8_usize).prop_map(Move::EndCall),
+        8 => (0..8_usize, any::<Option<bool>>()).prop_map(|(which, it)| Move::Checkpoint(which, it)),
+        8 => (0..8_usize, any::<bool>()).prop_map(|(which, it)| Move::AskWithin(which, it)),
         1 => Just(Move::StopScope),
         10 => Just(Move::Message),
         12 => (0..8_usize, verdicts).prop_map(|(which, verdict)| Move::Rule(which, verdict)),
@@ -166,10 +171,33 @@ impl World {
             }
             Move::Open(..) => {}
             Move::EndCall(which) => {
-                if let Some(path) = self.pick(which, |intent| matches!(intent, Intent::Call { .. }))
-                {
+                if let Some(path) = self.pick(which, is_call) {
                     self.machine
                         .close(&path, Outcome::Done("ok".into()), true, now);
+                }
+            }
+            Move::Checkpoint(which, is_at_work) => {
+                let checkpoint = is_at_work.map(|is_at_work| Checkpoint {
+                    state: serde_json::json!(which).into(),
+                    is_at_work,
+                });
+                if let Some(path) = self.pick(which, is_call) {
+                    self.machine.set_checkpoint(&path, checkpoint);
+                }
+            }
+            Move::AskWithin(which, is_errand) => {
+                self.places += 1;
+                let wait = Wait {
+                    state: match is_errand {
+                        true => TaskState::AuthRequired,
+                        false => TaskState::InputRequired,
+                    },
+                    id: self.places.to_string(),
+                    content: "?".into(),
+                    ends_at_message: is_errand,
+                };
+                if let Some(path) = self.pick(which, is_call) {
+                    self.machine.ask_within(&path, wait);
                 }
             }
             Move::StopScope => self
@@ -194,7 +222,15 @@ impl World {
             Move::Commit => drop(self.commit()),
             Move::Crash => {
                 self.machine = self.commit();
+                let open = self.machine.journal.open_from(&Path::default()).into_iter();
+                let calls = open.filter(|(_, intent)| is_call(intent));
+                let journal = &self.machine.journal;
+                let calls = calls.map(|(path, _)| (journal.checkpoint(&path).is_some(), path));
+                let calls: Vec<_> = calls.collect();
                 self.machine.restart(now);
+                for (has_checkpoint, path) in calls {
+                    assert_eq!(self.machine.journal.is_open(&path), has_checkpoint);
+                }
             }
             Move::Cancel => self.machine.cancel("stop", now),
             Move::Finish(true) => self.machine.finish(Ok(Content::default()), now),
@@ -263,6 +299,10 @@ impl World {
         }
         restored
     }
+}
+
+fn is_call(intent: &Intent) -> bool {
+    matches!(intent, Intent::Call { .. })
 }
 
 fn message() -> Message {

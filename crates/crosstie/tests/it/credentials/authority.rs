@@ -36,6 +36,10 @@ pub(crate) struct Books {
     pub(crate) revoked: Vec<String>,
     /// The `iss` of its answers, if not its own.
     pub(crate) poses_as: Option<String>,
+    /// The scopes that the services want. It gives any but `withheld`.
+    pub(crate) required: String,
+    /// What was last consented to, which holds for all tokens.
+    pub(crate) scope: String,
 }
 
 impl Authority {
@@ -106,6 +110,9 @@ async fn authorize(
     let answer = [("code", &code), ("state", &asked["state"]), ("iss", issuer)];
     let back = url::Url::parse_with_params(&asked["redirect_uri"], answer).unwrap();
     let account = headers["x-account"].to_str().unwrap().to_owned();
+    books.scope = asked
+        .get("scope")
+        .map_or_else(String::new, |it| it.replace("withheld", ""));
     books.codes.insert(code, (account, asked));
     Redirect::to(back.as_str())
 }

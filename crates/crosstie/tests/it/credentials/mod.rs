@@ -4,6 +4,7 @@ mod authority;
 mod configuration;
 mod grants;
 mod identities;
+mod scopes;
 mod secrets;
 mod service;
 mod shared;

@@ -89,7 +89,22 @@ async fn guard(State(service): State<Service>, mut request: Request, next: Next)
         .access
         .get(&token)
         .cloned();
+    let lacking = {
+        let books = service.authority.books.lock().unwrap();
+        let mut required = books.required.split_whitespace();
+        required
+            .find(|it| !books.scope.contains(it))
+            .map(String::from)
+    };
     match holder.filter(|(_, resource)| *resource == service.url) {
+        Some(_) if let Some(scope) = lacking => {
+            let challenge = format!(r#"Bearer error="insufficient_scope", scope="{scope}""#);
+            (
+                StatusCode::FORBIDDEN,
+                [(header::WWW_AUTHENTICATE, challenge)],
+            )
+                .into_response()
+        }
         Some((account, _)) => {
             request.extensions_mut().insert(Visitor(account, token));
             next.run(request).await

@@ -14,6 +14,9 @@ pub(super) fn agents() -> Vec<Agent> {
         Agent::new("fickle", fickle),
         Agent::new("chatty", chatty),
         Agent::new("errs", errs),
+        Agent::new("asked", async |task| {
+            task.tool("test.write", task.input().data::<Value>()?).await
+        }),
         Agent::new("astray", async |task| {
             let is_changed = std::fs::exists("change")?;
             held_write(&task, if is_changed { "b" } else { "a" }).await
@@ -238,4 +241,18 @@ async fn a_workflow_does_not_take_over_the_journal_of_a_function() {
     agent.start(answer).await;
     until("the warning", || server.log().contains("cannot go on")).await;
     assert_eq!(server.project.calls("write"), ["a"]);
+}
+
+#[tokio::test]
+async fn a_tools_question_to_a_function_survives_a_kill() {
+    let mut server = start().await;
+    let agent = server.agent("asked");
+    let form = json!({"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}});
+    let task = agent
+        .send(data(json!({"key": "k", "ask": [{"sure": form}]})))
+        .await;
+    restart(&mut server).await;
+    let done = agent.answer(&task, text("yes")).await;
+    assert_eq!(done.result_data()["answers"]["sure"]["action"], "accept");
+    assert_eq!(server.project.calls("round"), ["k"]);
 }

@@ -258,3 +258,14 @@ async fn a_branch_that_fails_withdraws_the_question_of_another() {
         assert!(failed.status_text().ends_with("told to fail"), "{failed:#}");
     }
 }
+
+#[tokio::test]
+async fn a_further_question_of_a_canceled_call_reaches_no_other_task() {
+    let (server, _) = serve_over(Way::LegacyStdio).await;
+    let rounds = json!([{"a": form("Private")}, {"b": form("Private too")}]);
+    let arguments = json!({"key": "a", "ask": rounds});
+    let first = server.run_to("INPUT_REQUIRED", "write", arguments).await;
+    server.agent("write").cancel(&first).await;
+    let second = server.run_to("INPUT_REQUIRED", "write", asking("b")).await;
+    assert_eq!(second.status_text(), "MCP server `t` asks: b");
+}

@@ -11,7 +11,7 @@ const OVER_HTTP: Way = Way::Http(HttpMode::Modern);
 
 impl Server {
     /// Waits until the task's status has this text.
-    pub(super) async fn shows(&self, agent: &str, task: &Value, text: &str) {
+    pub(crate) async fn shows(&self, agent: &str, task: &Value, text: &str) {
         eventually(text, async || {
             let task = self.agent(agent).get(task).await;
             task.status_text().contains(text).then_some(())
