@@ -11,6 +11,7 @@ use crosstie_engine::{Content, Context, Failure};
 use serde_json::Value;
 
 use super::arrivals::Arrivals;
+use super::errand::Errand;
 use super::line::Line;
 use super::link::Link;
 use super::question::{Answer, Question};
@@ -115,14 +116,29 @@ impl<'a> Following<'a> {
             Some(follower) => follower,
             None => self.join(&client).await?,
         };
+        let (task, link) = (self.task.clone(), self.link);
+        let mut errand = None::<Errand>;
         loop {
-            let settled = follower.settle(|event| self.observe(event)).await;
+            let followed = async {
+                let errand = errand.as_ref()?;
+                Some((errand, errand.run(&task, &link.name).await?))
+            };
+            let settled = tokio::select! {
+                biased;
+                Some((errand, word)) = followed => {
+                    follower = self.tell(&client, errand, word).await?;
+                    None
+                }
+                settled = follower.settle(|event| self.observe(event)) => Some(settled),
+            };
+            errand = None;
+            let Some(settled) = settled else { continue };
             let remote = match settled.map_err(|error| self.setback(&error))? {
                 SendMessageResponse::Task(remote) => remote,
                 direct => return Ok(direct),
             };
             match remote.status.state {
-                TaskState::AuthRequired => {}
+                TaskState::AuthRequired => errand = Errand::of(&remote),
                 TaskState::InputRequired if self.answer.is_some() => {}
                 TaskState::Completed if !self.has_snapshot => {
                     follower = self.attach(&client).await?;
@@ -146,6 +162,21 @@ impl<'a> Following<'a> {
             }
         }
         self.attach(client).await
+    }
+
+    /// Tells the peer that its link has been followed, if it still waits for that.
+    async fn tell(
+        &mut self,
+        client: &Client,
+        errand: &Errand,
+        word: Message,
+    ) -> Result<Follower, Setback> {
+        let remote = client.get(self.remote_id, Some(0)).await;
+        self.shown = None;
+        match errand.is_open_in(&remote.map_err(|error| self.setback(&error))?) {
+            true => self.send(client, word).await,
+            false => self.attach(client).await,
+        }
     }
 
     async fn send(&mut self, client: &Client, message: Message) -> Result<Follower, Setback> {

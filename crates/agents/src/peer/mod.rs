@@ -6,6 +6,7 @@
 mod arrivals;
 mod belief;
 mod brief;
+mod errand;
 mod follow;
 mod inquiry;
 mod line;

@@ -220,3 +220,23 @@ async fn a_skill_goes_to_the_one_who_offers_it_and_the_choice_outlasts_a_change(
         "{torn:#}"
     );
 }
+
+#[tokio::test]
+async fn the_link_of_a_peers_tool_is_followed_from_the_top_even_after_a_restart() {
+    let (mut near, _far) = pair("linking").await;
+    for (answer, action) in [("I have been there", "accept"), ("no", "decline")] {
+        let task = near.agent("front").start(text("a")).await;
+        let waiting = near.agent("front").wait_for(&task, "AUTH_REQUIRED").await;
+        assert!(waiting.status_text().ends_with("https://pay.example/"));
+        near.restart().await;
+        let front = near.agent("front");
+        // An answer that comes before the peer is followed again is refused, or only kept.
+        let done = crate::harness::eventually("the end", async || {
+            let mut message = text(answer);
+            message["taskId"] = task.id().into();
+            drop(front.call("SendMessage", json!({"message": message})).await);
+            Some(front.get(&task).await).filter(|task| task.state() == "COMPLETED")
+        });
+        assert_eq!(done.await.result_data()["answers"]["go"]["action"], action);
+    }
+}

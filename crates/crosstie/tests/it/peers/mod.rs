@@ -33,6 +33,10 @@ agents:
       - {id: first, ask: "Which color?"}
       - {id: second, ask: "Which size?"}
     output: ${{ steps.first.text }} and ${{ steps.second.text }}
+  linking:
+    steps:
+      - tool: tools.write
+        with: {ask: [{go: {mode: url, message: Connect, url: "https://pay.example/"}}]}
   paying:
     steps:
       - tool: tools.irreversible
