@@ -16,16 +16,17 @@ FASTMCP_OFFLINE = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE":
 
 
 @contextmanager
-def everything(transport: Transport, folder: Path) -> Iterator[dict[str, object]]:
+def everything(transport: Transport | Literal["sse"], folder: Path) -> Iterator[dict[str, object]]:
     """The reference server of the MCP project."""
     if transport == "stdio":
         yield {"command": "node", "args": [str(EVERYTHING), "stdio"]}
         return
     address = folder / "everything.address"
     loopback = INTEROP / "tests/loopback.js"
-    command = ["node", "--import", loopback.as_uri(), str(EVERYTHING), "streamableHttp"]
+    mode = "sse" if transport == "sse" else "streamableHttp"
+    command = ["node", "--import", loopback.as_uri(), str(EVERYTHING), mode]
     with listening(command, folder, address, {"ADDRESS_FILE": str(address)}) as url:
-        yield {"url": f"{url}/mcp"}
+        yield {"type": "sse", "url": f"{url}/sse"} if transport == "sse" else {"url": f"{url}/mcp"}
 
 
 @contextmanager

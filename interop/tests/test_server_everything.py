@@ -10,7 +10,7 @@ from harness.crosstie import serving
 TOOLS = ["echo", "get-structured-content", "get-tiny-image", "trigger-long-running-operation"]
 
 
-@pytest.fixture(scope="module", params=["stdio", "http"])
+@pytest.fixture(scope="module", params=["stdio", "http", "sse"])
 def server(request, tmp_path_factory):
     """An agent for each tool, which passes its data on as the arguments."""
     folder = tmp_path_factory.mktemp("everything")
