@@ -1,4 +1,4 @@
-"""Other people's MCP servers, each as an entry for the `mcp` section."""
+"""MCP servers, each as an entry for the `mcp` section."""
 
 import sys
 from collections.abc import Iterator
@@ -13,6 +13,13 @@ Transport = Literal["stdio", "http"]
 EVERYTHING = INTEROP / "node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 FASTMCP = INTEROP / "servers/fastmcp_tools.py"
 FASTMCP_OFFLINE = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off"}
+
+CONFORMANCE_FIXTURE = {
+    "command": sys.executable,
+    "args": ["-m", "conformance_fixture"],
+    "cwd": str(INTEROP / "servers"),
+}
+"""Our own server of 2026, with what the conformance suite calls."""
 
 
 @contextmanager

@@ -129,14 +129,19 @@ impl App {
                 "cards advertise {url}, which only this machine can reach; set server.public_url"
             );
         }
+        let public_url = server.public_url.clone().unwrap_or_else(|| url.clone());
         let wiring = Wiring {
             store: store.clone(),
             key,
             pins,
-            public_url: server.public_url.clone().unwrap_or_else(|| url.clone()),
+            // A certificate is for the public name.
+            near_url: if tls.is_some() { &public_url } else { &url }.clone(),
+            public_url,
             operator_token,
+            mcp_subscriptions: Arc::default(),
         };
         let (lineup, options) = wiring.connect(&config);
+        wiring.receive_programs(&config);
         let engine = Engine::start(Setup {
             store,
             vault: Vault::new(&key),

@@ -52,6 +52,11 @@ pub trait Agent: Send + Sync + 'static {
     fn remote(&self) -> Option<&dyn Remote> {
         None
     }
+
+    /// The server that does the work, if this agent only stands in for an exported one.
+    fn export(&self) -> Option<&dyn crate::Export> {
+        None
+    }
 }
 
 /// An agent under its name.

@@ -40,6 +40,11 @@ pub trait Callee: Send + Sync {
         false
     }
 
+    /// What makes the calls that it asks its task for while it runs, if it may ask for any.
+    fn dispatcher(&self) -> Option<&dyn crate::Dispatcher> {
+        None
+    }
+
     /// Makes the call, at most once, or takes it up from its [`Call::checkpoint`].
     async fn call(&self, call: Call) -> Result<Content, CallError>;
 

@@ -18,6 +18,7 @@ mod context;
 pub mod decision;
 mod engine;
 mod event;
+mod export;
 mod failure;
 mod id;
 mod inbox;
@@ -33,6 +34,7 @@ mod runtime;
 pub mod secrets;
 mod signal;
 pub mod store;
+mod subcall;
 pub mod timeline;
 pub mod trust;
 mod usage;
@@ -51,6 +53,7 @@ pub use engine::{
     Engine, EntryReport, EntryValues, Excerpt, Exhibit, Found, ItemReport, Lineup, Piece, Recall,
     Remark, Search, Settings, Setup, Status, Story, TaskReport, TaskSummary, Unready, Watch,
 };
+pub use export::{Change, Export, ExportedTool, Offering, Order, Target};
 pub use failure::{Failure, FailureKind};
 pub use id::TaskId;
 pub use inbox::{Item, ItemId, ItemKind, Ruling, RulingError, Verdict};
@@ -61,5 +64,6 @@ pub use reaction::Reaction;
 pub use remote::{Health, Remote, Sighting};
 pub use rules::{Approval, ApprovalRule, Condition, Effect, Facts, Rules};
 pub use runtime::{Subscription, Update};
+pub use subcall::{Dispatcher, Menu, Pass, Subcall};
 pub use usage::Usage;
 pub use vault::Vault;

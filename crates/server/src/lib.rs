@@ -31,6 +31,7 @@ use std::time::Duration;
 
 pub use listen::{Front, Port, serve};
 pub use local::is_local_host;
+pub use mcp::Subscriptions;
 pub use routes::router;
 pub use tls::{Tls, TlsError};
 use url::Url;
@@ -58,6 +59,8 @@ pub struct Options {
     pub keyring: Arc<crosstie_engine::Keyring>,
     /// Obtains credentials from callers.
     pub broker: Arc<dyn Broker>,
+    /// The resources that MCP clients have subscribed to.
+    pub mcp_subscriptions: Arc<Subscriptions>,
     /// The most bytes in a request's body.
     pub request_body: usize,
     /// How deep a request's JSON may nest.

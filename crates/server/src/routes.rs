@@ -28,6 +28,8 @@ pub(crate) struct App {
     /// The agents that are not private.
     served: HashMap<String, Card>,
     pub(crate) first_served: Option<String>,
+    /// The agents that stand in for exported MCP servers.
+    pub(crate) stand_ins: Vec<crosstie_engine::Registration>,
 }
 
 impl App {
@@ -57,6 +59,10 @@ pub fn router(engine: Engine, options: Options) -> Router {
             .map(|agent| (agent.name.clone(), Card::new(agent)))
             .collect(),
         first_served: served().next().map(|agent| agent.name.clone()),
+        stand_ins: (engine.agents().iter())
+            .filter(|agent| agent.agent.export().is_some())
+            .cloned()
+            .collect(),
         door: Door::new(
             options.auth.as_ref(),
             &options.operator_token,

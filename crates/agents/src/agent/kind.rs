@@ -41,9 +41,9 @@ impl Work {
             Kind::Model => {
                 Self::Model(ModelAgent::compile(spec, resources, names, place, problems)?.into())
             }
-            Kind::Command | Kind::Http => {
-                Self::Program(Program::compile(spec, name, resources, place, problems)?.into())
-            }
+            Kind::Command | Kind::Http => Self::Program(
+                Program::compile(spec, name, resources, names, place, problems)?.into(),
+            ),
         })
     }
 
@@ -85,11 +85,12 @@ impl AgentSpec {
 
     /// The keys that only some kinds take, whether each is given, and the keys of those kinds.
     fn options(&self) -> Vec<(&'static str, bool, &'static [&'static str])> {
+        const PICKERS: &[&str] = &["model", "command", "http"];
         const PROGRAMS: &[&str] = &["command", "http"];
         vec![
             ("instructions", self.instructions.is_some(), &["model"]),
-            ("tools", !self.tools.is_empty(), &["model"]),
-            ("delegates", !self.delegates.is_empty(), &["model"]),
+            ("tools", !self.tools.is_empty(), PICKERS),
+            ("delegates", !self.delegates.is_empty(), PICKERS),
             ("resources", !self.resources.is_empty(), &["model"]),
             ("may_ask", self.may_ask.is_some(), &["model"]),
             ("may_reject", self.may_reject.is_some(), &["model"]),

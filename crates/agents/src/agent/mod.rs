@@ -3,6 +3,7 @@
 mod card;
 mod kind;
 mod outline;
+mod reach;
 mod spec;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use crosstie_engine::{Agent, Chunk, Content, Context, Failure, Registration};
 
 pub use self::card::ExtensionSpec;
 use self::kind::Work;
+pub(crate) use self::reach::{Reach, pattern};
 pub use self::spec::{AgentSpec, SkillSpec};
 use crate::credentials::Credentials;
 use crate::egress::Egress;

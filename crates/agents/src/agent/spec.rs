@@ -53,11 +53,11 @@ pub struct AgentSpec {
     pub model: Option<String>,
     /// The model's system prompt. It sees `caller` and `task`.
     pub instructions: Option<Source>,
-    /// The tools that the model may call, as SERVER.TOOL. The tool may be a glob.
+    /// The tools that the model or the program may call, as SERVER.TOOL. The tool may be a glob.
     pub tools: Vec<String>,
     /// The resources that the model may list and read, as SERVER.URI. The URI may be a glob.
     pub resources: Vec<String>,
-    /// The agents and peers that the model may hand work to.
+    /// The agents and peers that the model or the program may hand work to.
     pub delegates: Vec<String>,
     /// Whether the model may ask the caller a question. By default it may.
     pub may_ask: Option<bool>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crosstie_engine::map::ToolProfile;
-use crosstie_engine::{Effect, Rules};
+use crosstie_engine::{Effect, ExportedTool, Rules};
 use indexmap::IndexMap;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
@@ -95,6 +95,20 @@ impl Catalog {
             checked => checked?,
         }
         Ok(entry.rules.clone())
+    }
+
+    /// Whether a tool is new or has changed since its server was pinned.
+    pub(super) fn withholds(&self, tool: &str) -> bool {
+        self.tools.get(tool).is_some_and(|entry| entry.is_withheld)
+    }
+
+    /// A tool that callers may pick.
+    pub(super) fn exported(&self, tool: &str) -> Option<ExportedTool> {
+        let entry = self.tools.get(tool).filter(|entry| !entry.is_withheld)?;
+        (!super::is_reserved(tool)).then(|| ExportedTool {
+            input_schema: entry.tool.input_schema.clone(),
+            may_wait: entry.rules.is_guarded() || !entry.rules.effect.is_repeatable(),
+        })
     }
 
     pub(super) fn wraps_result(&self, tool: &str) -> bool {

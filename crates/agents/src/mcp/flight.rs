@@ -7,6 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::task::Poll;
 
+use crosstie_engine::Change;
 use futures::task::AtomicWaker;
 use parking_lot::Mutex;
 use rmcp::RoleClient;
@@ -243,6 +244,17 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tracked<T> {
                 ServerNotification::ProgressNotification(progress) => self.report(progress.params),
                 ServerNotification::ToolListChangedNotification(_) => {
                     self.signals.set_tools_changed(true);
+                    self.signals.changes.tell(Change::Tools);
+                }
+                ServerNotification::PromptListChangedNotification(_) => {
+                    self.signals.changes.tell(Change::Prompts);
+                }
+                ServerNotification::ResourceListChangedNotification(_) => {
+                    self.signals.changes.tell(Change::Resources);
+                }
+                ServerNotification::ResourceUpdatedNotification(updated) => {
+                    let change = Change::Resource(updated.params.uri);
+                    self.signals.changes.tell(change);
                 }
                 ServerNotification::CustomNotification(custom)
                     if custom.method == "notifications/elicitation/complete" =>

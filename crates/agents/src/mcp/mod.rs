@@ -6,11 +6,13 @@
 
 mod arguments;
 mod catalog;
+mod changes;
 mod connection;
 mod conversation;
 mod desk;
 mod elicitation;
 mod endpoint;
+mod export;
 mod failure;
 mod flight;
 mod following;
@@ -47,6 +49,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub use self::elicitation::{INPUT_REQUESTS, INPUT_TYPE};
+pub use self::export::{ExportSettings, ExportSpec};
 pub use self::failure::ConnectError;
 pub(crate) use self::form::refusal_in;
 pub(crate) use self::inspection::inspect;
@@ -71,6 +74,8 @@ pub const DEFAULT_REPLY_LIMIT: usize = 16 * 1024 * 1024;
 pub struct Servers {
     servers: IndexMap<String, Arc<Server>>,
     unusable: Vec<Unusable>,
+    /// Canceled when another configuration has taken over, or the server stops.
+    superseded: tokio_util::sync::CancellationToken,
 }
 
 /// What trying a server showed.
@@ -109,6 +114,11 @@ pub struct Relay {
     pub on_task: Option<fn(&Context)>,
 }
 
+/// Whether a name after `SERVER.` stands for something other than a tool.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    method::Method::named(name) != method::Method::Tool
+}
+
 impl Servers {
     /// Checks the `mcp` section of a configuration in the folder `base`. This starts nothing.
     pub fn new(
@@ -129,7 +139,7 @@ impl Servers {
         if problems.is_empty() {
             Ok(Self {
                 servers,
-                unusable: Vec::new(),
+                ..Self::default()
             })
         } else {
             Err(problems)
@@ -241,6 +251,7 @@ impl Servers {
 
     /// Ends every connection and child process. Later calls fail without being sent.
     pub async fn shutdown(&self) {
+        self.superseded.cancel();
         join_all(self.servers.values().map(|server| server.close())).await;
     }
 }

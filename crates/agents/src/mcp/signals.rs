@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::changes::Changes;
 use super::desk::Desk;
 
 const MOST_VISITS: usize = 64;
@@ -22,6 +23,7 @@ pub(super) struct Signals {
     /// For how many milliseconds the last list of tools is good.
     list_life: AtomicU64,
     pub(super) desk: Desk,
+    pub(super) changes: Changes,
     /// The ids of the last links that the server says the user has followed.
     visited: watch::Sender<VecDeque<String>>,
 }

@@ -35,6 +35,8 @@ pub struct ServerSpec {
     pub effect: Option<EffectSpec>,
     /// Whether its tools are pinned at first contact. Turn it off for a server that you are writing.
     pub pin: Option<bool>,
+    /// Offers its tools, resources and prompts to callers at `/mcp`.
+    pub export: Option<super::ExportSpec>,
     /// Rules for tools, by name or glob. A tool that is not named here is still callable.
     pub tools: IndexMap<String, RuleSpec>,
 }

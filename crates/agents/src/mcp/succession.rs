@@ -18,6 +18,7 @@ impl Servers {
 
     /// Lets go of each connection that `later` has not taken over, once its calls have ended.
     pub async fn retire(&self, later: &Self) {
+        self.superseded.cancel();
         let replaced = self.servers.iter().filter(|(name, server)| {
             let successor = later.servers.get(*name);
             !successor.is_some_and(|successor| successor.is_same(server))

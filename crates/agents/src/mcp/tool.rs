@@ -86,6 +86,9 @@ impl Tool {
     }
 
     fn admit(&self, session: &Session, arguments: &Value) -> Result<Arc<Rules>, String> {
+        if self.relay.is_some() && session.catalog.withholds(&self.name) {
+            return Err("it is not as it was pinned; `crosstie trust` shows how".into());
+        }
         if self.method == Method::Tool {
             return session.catalog.admit(&self.name, arguments);
         }

@@ -12,13 +12,12 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio_util::io::ReaderStream;
 
+use super::calls::Setting;
 use super::output::Output;
 use super::request::Body;
 use crate::agent::AgentSpec;
 use crate::process::{self, Process};
 use crate::{Place, Problem};
-
-const IDEMPOTENCY_KEY: &str = "CROSSTIE_IDEMPOTENCY_KEY";
 
 /// How long output is still read after the program has exited, if a descendant keeps it open.
 const LINGER: Duration = Duration::from_secs(1);
@@ -49,12 +48,13 @@ impl Command {
         &self,
         name: &str,
         body: Body,
-        key: &str,
+        settings: Vec<Setting>,
         slot: Option<OwnedSemaphorePermit>,
         output: &mut Output<'_>,
     ) -> Result<String, CallError> {
-        let (variable, key) = (IDEMPOTENCY_KEY.to_owned(), key.to_owned());
-        let program = self.0.clone().env([(&variable, &key)]);
+        let program = settings.iter().fold(self.0.clone(), |program, it| {
+            program.env([(&it.variable.to_owned(), &it.value)])
+        });
         let (process, stdin, stdout) = program.spawn(name).map_err(|error| {
             tracing::warn!(agent = name, "{error}");
             CallError::NotSent("its program could not be started; the log says why".into())

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::http::Address;
-use super::{Command, Http, Program, Transport};
-use crate::agent::{AgentSpec, Resources};
+use super::{Calls, Command, Home, Http, Program, Transport};
+use crate::agent::{AgentSpec, Names, Reach, Resources};
 use crate::arguments;
 use crate::rules::RuleSpec;
 use crate::{Place, Problem};
@@ -26,6 +26,8 @@ pub struct Today {
     /// Those of the configuration before.
     earlier_slots: HashMap<String, Slots>,
     addresses: Mutex<HashMap<String, Address>>,
+    /// The same for every configuration.
+    pub home: Arc<Home>,
 }
 
 #[derive(Clone)]
@@ -39,6 +41,7 @@ impl Today {
     pub fn successor(&self) -> Self {
         Self {
             earlier_slots: self.slots.lock().clone(),
+            home: self.home.clone(),
             ..Self::default()
         }
     }
@@ -69,11 +72,16 @@ impl Program {
         spec: &AgentSpec,
         name: &str,
         resources: &Resources,
+        names: Option<Names<'_>>,
         place: &Place,
         problems: &mut Vec<Problem>,
     ) -> Option<Self> {
         let rules = Arc::new(rules(spec, place, problems));
         let today = &resources.programs;
+        let calls = (!spec.tools.is_empty() || !spec.delegates.is_empty()).then(|| Calls {
+            reach: Reach::compile(spec, names, place, problems),
+            home: today.home.clone(),
+        });
         let (transport, concurrency) = match &spec.http {
             Some(url) => {
                 let address = Address::new(url, spec, &resources.credentials, place);
@@ -89,6 +97,7 @@ impl Program {
             name: name.to_owned(),
             transport: transport.map_err(|problem| problems.push(problem)).ok()?,
             rules,
+            calls,
             slots: today.slots(name, spec.concurrency.map_or(concurrency, Into::into)),
             timeout: spec.timeout.map_or(DEFAULT_TIMEOUT, Into::into),
             reply_limit: resources.reply_limit,

@@ -10,13 +10,21 @@ use reqwest::{Client, redirect};
 use tokio::sync::OnceCell;
 use url::Url;
 
+use super::calls::Setting;
 use super::output::Output;
 use super::request::Body;
 use crate::agent::AgentSpec;
 use crate::credentials::{Access, Credentials, Login, Unsent};
 use crate::{Place, Problem, address, client};
 
-const IDEMPOTENCY_KEY: &str = "idempotency-key";
+const RESERVED_HEADERS: [&str; 6] = [
+    "idempotency-key",
+    "crosstie-mcp-url",
+    "crosstie-mcp-token",
+    "crosstie-mcp-link",
+    "content-length",
+    "transfer-encoding",
+];
 const BYTES: &str = "application/octet-stream";
 
 /// Where a service is, and what it is told with each request.
@@ -35,10 +43,9 @@ impl Address {
         place: &Place,
     ) -> Result<Self, Problem> {
         let example = "http://127.0.0.1:8000/run";
-        let reserved = [IDEMPOTENCY_KEY, "content-length", "transfer-encoding"];
         let url = address::url_at(url, example, &place.key("http"))?;
         Ok(Self {
-            headers: address::plain_headers(&spec.headers, "Crosstie", &reserved, place)?,
+            headers: address::plain_headers(&spec.headers, "Crosstie", &RESERVED_HEADERS, place)?,
             access: credentials.access(spec.credentials.as_deref(), &url, place)?,
             url,
         })
@@ -83,7 +90,7 @@ impl Http {
         &self,
         name: &str,
         body: Body,
-        key: &str,
+        settings: Vec<Setting>,
         login: Option<&Login>,
         output: &mut Output<'_>,
     ) -> Result<String, CallError> {
@@ -99,9 +106,10 @@ impl Http {
                 CONTENT_TYPE,
                 media_type.unwrap_or(HeaderValue::from_static(BYTES)),
             )
-            .header(IDEMPOTENCY_KEY, key)
             .headers(headers.clone())
             .body(body.bytes);
+        let request =
+            (settings.into_iter()).fold(request, |it, set| it.header(set.header, set.value));
         let mut response = Login::send(login, request)
             .await
             .map_err(|unsent| match unsent {

@@ -3,6 +3,7 @@
 //! Each run is one call through the gate. A program that asks a question ends, and is run again
 //! with the answer, so a task that waits has no process and no connection.
 
+mod calls;
 mod command;
 mod compile;
 mod events;
@@ -17,6 +18,8 @@ use std::time::Duration;
 use crosstie_engine::{Content, Context, Failure, Rules, secrets};
 use tokio::sync::Semaphore;
 
+use self::calls::Calls;
+pub use self::calls::Home;
 use self::command::Command;
 pub use self::compile::Today;
 use self::http::Http;
@@ -30,6 +33,8 @@ pub(crate) struct Program {
     name: String,
     transport: Transport,
     rules: Arc<Rules>,
+    /// Set if it has `tools` or `delegates`.
+    calls: Option<Calls>,
     /// One permit for each run that may go on at once.
     slots: Arc<Semaphore>,
     timeout: Duration,

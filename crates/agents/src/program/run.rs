@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crosstie_a2a::Json;
-use crosstie_engine::{Call, CallError, Callee, Content, Failure, Rules};
+use crosstie_engine::{Call, CallError, Callee, Content, Dispatcher, Failure, Rules};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::calls::Setting;
 use super::output::Output;
 use super::{Program, Request, Transport};
 use crate::arguments;
@@ -21,6 +22,23 @@ pub(super) struct Run {
     pub(super) login: Option<Login>,
     /// Whether the message has a secret in it. The arguments leave out the bytes of files.
     pub(super) has_secret: bool,
+}
+
+impl Run {
+    fn settings(&self, call: &Call) -> Vec<Setting> {
+        let key = call.idempotency_key.clone();
+        let mut settings = vec![Setting::new(
+            "CROSSTIE_IDEMPOTENCY_KEY",
+            "idempotency-key",
+            key,
+        )];
+        if let Some(calls) = &self.program.calls {
+            let token = call.task.pass_token(self.program.timeout);
+            let is_child = matches!(self.program.transport, Transport::Command(_));
+            settings.extend(calls.directions(token, is_child));
+        }
+        settings
+    }
 }
 
 #[async_trait]
@@ -38,18 +56,24 @@ impl Callee for Run {
         Some(self.program.slots.clone())
     }
 
+    fn dispatcher(&self) -> Option<&dyn Dispatcher> {
+        Some(self.program.calls.as_ref()?)
+    }
+
     fn abridged(&self, arguments: &Json) -> Json {
         arguments::abridged(arguments)
     }
 
     async fn call(&self, mut call: Call) -> Result<Content, CallError> {
         let (name, slot) = (&self.program.name, call.slot.take());
-        let (body, key) = (self.request.body(&call), &call.idempotency_key);
+        let (body, settings) = (self.request.body(&call), self.settings(&call));
         let mut output = Output::new(self, &call);
         let end = match &self.program.transport {
-            Transport::Command(command) => command.run(name, body, key, slot, &mut output).await,
+            Transport::Command(command) => {
+                command.run(name, body, settings, slot, &mut output).await
+            }
             Transport::Http(http) => {
-                http.post(name, body, key, self.login.as_ref(), &mut output)
+                http.post(name, body, settings, self.login.as_ref(), &mut output)
                     .await
             }
         };

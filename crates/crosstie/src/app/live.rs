@@ -51,6 +51,7 @@ impl Live {
         taken.map_err(StartError::from)?;
 
         // Nothing after the engine's change may keep the rest from following.
+        self.wiring.receive_programs(&new);
         if let Some(certificate) = tls.as_ref().map(Tls::certificate)
             && let Err(error) = new.server.data_dir.present(certificate)
         {

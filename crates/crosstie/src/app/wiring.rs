@@ -9,7 +9,7 @@ use crosstie_agents::push::Webhooks;
 use crosstie_engine::store::Store;
 use crosstie_engine::trust::Pins;
 use crosstie_engine::{Keyring, Lineup, Settings, Vault};
-use crosstie_server::Options;
+use crosstie_server::{Options, Subscriptions};
 use url::Url;
 
 use crate::config::Config;
@@ -20,12 +20,20 @@ pub(super) struct Wiring {
     pub(super) key: [u8; 32],
     pub(super) pins: Arc<Pins>,
     pub(super) public_url: Url,
+    /// The address for its child processes.
+    pub(super) near_url: Url,
     pub(super) operator_token: String,
+    pub(super) mcp_subscriptions: Arc<Subscriptions>,
 }
 
 impl Wiring {
     pub(super) fn keyring(&self) -> Keyring {
         Keyring::new(self.store.clone(), Vault::new(&self.key))
+    }
+
+    /// Has the calls of all running programs go to this configuration's tools.
+    pub(super) fn receive_programs(&self, config: &Config) {
+        config.receive_programs_at(self.near_url.clone(), self.public_url.clone());
     }
 
     /// Gives a configuration its pins and its keyring, and makes what runs and serves it.
@@ -58,6 +66,7 @@ impl Wiring {
             trust: config.pin_with(self.pins.clone()),
             operator_token: self.operator_token.clone(),
             keyring: Arc::new(self.keyring()),
+            mcp_subscriptions: self.mcp_subscriptions.clone(),
             request_body: limits.request_body,
             json_depth: limits.json_depth,
         };

@@ -148,7 +148,7 @@ fn own_agents(config: &Config) -> Vec<&str> {
     let own = config
         .agents
         .iter()
-        .filter(|it| it.agent.remote().is_none());
+        .filter(|it| it.agent.remote().is_none() && it.agent.export().is_none());
     own.map(|agent| agent.name.as_str()).collect()
 }
 

@@ -52,6 +52,10 @@ impl Config {
                 .into_iter()
                 .flatten()
                 .filter_map(Value::as_str);
+            // The callers of an exported server pick from all its tools.
+            let server = agent.agent.export().and(agent.name.split_once('.'));
+            let exported = server.map(|(_, server)| format!("{server}.*"));
+            let patterns = patterns.chain(exported.as_deref());
             for tool in patterns.flat_map(|pattern| expand(pattern, offers)) {
                 uses.entry(tool).or_default().by_model = true;
             }

@@ -76,7 +76,8 @@ pub struct Config {
     pub mcp: Arc<mcp::Servers>,
     /// The peers. None has been contacted.
     pub peers: Peers,
-    /// The agents in the order of the file, and then those that stand in for the peers.
+    /// The agents in the order of the file, and then those that stand in for the peers and for
+    /// the exported servers.
     pub agents: Vec<Registration>,
     /// How many of the first agents are the program's own.
     own_agents: usize,
@@ -122,7 +123,7 @@ impl Config {
             /// The language models that the agents can use, by name.
             models: Option<IndexMap<String, ModelSpec>>,
             /// The agents, by name.
-            agents: IndexMap<String, AgentSpec>,
+            agents: Option<IndexMap<String, AgentSpec>>,
             /// Where an editor finds this schema.
             #[schemars(rename = "$schema")]
             schema: Option<String>,
@@ -137,6 +138,11 @@ impl Config {
         self.peers.pin_with(&pins);
         let lookouts: Vec<Arc<dyn Lookout>> = vec![self.mcp.clone(), Arc::new(self.peers.clone())];
         Review { pins, lookouts }
+    }
+
+    /// Tells the programs of this and of earlier configurations where they make their calls.
+    pub(crate) fn receive_programs_at(&self, near: url::Url, public: url::Url) {
+        (self.resources.programs.home).set(near, public, self.mcp.clone());
     }
 
     /// Builds the agents of tasks that began with another definition.
@@ -173,7 +179,7 @@ impl Config {
         let limits = reading.check(|problems| limits.resolve(problems));
         let credentials = earlier.map(|earlier| earlier.credentials.successor());
         let credentials = Arc::new(file.credentials(credentials.unwrap_or_default(), &reading));
-        let mcp = Arc::new(file.mcp(&imports, &credentials, limits.reply, &reading));
+        let (mcp, exports) = file.mcp(&imports, &credentials, limits.reply, &reading);
         let resources = Arc::new(Resources {
             folder: file.folder.clone(),
             reply_limit: limits.reply,
@@ -194,6 +200,7 @@ impl Config {
             &mut agents,
             &reading,
         );
+        agents.extend(exports);
         file.document.report(reading.finish())?;
         // Only now, as the skills of an agent with a mistake in it would seem to be missing.
         file.document.report(references::skill_problems(&agents))?;
@@ -273,7 +280,11 @@ impl File {
                 problems.push(Problem::new(&top.key(section), message));
             }
         }
-        if problems.is_empty() && own.is_empty() && self.entries("agents").next().is_none() {
+        let is_exported =
+            |(_, it): (_, &Value)| !matches!(it["export"], Value::Null | Value::Bool(false));
+        let serves =
+            self.entries("agents").next().is_some() || self.entries("mcp").any(is_exported);
+        if problems.is_empty() && own.is_empty() && !serves {
             let problem = Problem::new(&top.key("agents"), "this file has no `agents`");
             problems.push(problem.suggest("the smallest is `agents: {hello: {output: Hello}}`"));
         }
@@ -303,22 +314,32 @@ impl File {
         credentials
     }
 
+    /// Also gives the agents that stand in for the exported servers.
     fn mcp(
         &self,
         imports: &Imports,
         credentials: &Credentials,
         reply_limit: usize,
         reading: &Reading<'_>,
-    ) -> mcp::Servers {
+    ) -> (Arc<mcp::Servers>, Vec<Registration>) {
         let specs = self.entries("mcp").filter_map(|(name, value)| {
             let spec = reading.read(value, &Place::default().key("mcp").key(name))?;
             Some((name.to_owned(), spec))
         });
-        let mut specs = specs.collect();
+        let mut specs: IndexMap<_, mcp::ServerSpec> = specs.collect();
+        let exported = specs.iter();
+        let exported: Vec<_> = exported
+            .filter_map(|(name, spec)| Some((name.clone(), spec.export.clone()?)))
+            .collect();
         let unusable = imports.add_to(&mut specs, &self.environment);
         let servers = mcp::Servers::new(&specs, &self.folder, credentials, reply_limit);
         let servers = servers.map_err(|found| reading.check(|problems| problems.extend(found)));
-        servers.unwrap_or_default().with_unusable(unusable)
+        let servers = Arc::new(servers.unwrap_or_default().with_unusable(unusable));
+        let stand_ins = exported.iter().filter_map(|(name, export)| {
+            reading.check(|problems| servers.export(name, export, problems))
+        });
+        let stand_ins = stand_ins.collect();
+        (servers, stand_ins)
     }
 
     /// Adds to `agents` one that stands in for each peer.

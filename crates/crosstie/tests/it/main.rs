@@ -11,6 +11,7 @@ mod credentials;
 mod decisions;
 mod durability;
 mod endpoint;
+mod export;
 mod governance;
 mod guards;
 mod harness;

@@ -145,6 +145,7 @@ impl Passage {
                 continue;
             }
             self.attempts += 1;
+            let attempted = attempt.clone();
             let (effect, outcome) = match self.recall(&attempt.0.path)? {
                 Recalled::Ended(effect, outcome) => (effect, outcome),
                 Recalled::Open => Box::pin(self.take_up(&attempt)).await?,
@@ -158,11 +159,13 @@ impl Passage {
                 self.task.await_credential_at(&settlement, *need).await?;
                 continue;
             }
-            let Outcome::Unknown(why) = outcome else {
+            let Outcome::Unknown(mut why) = outcome else {
                 return outcome.into_result();
             };
-            if effect.is_some_and(Effect::is_repeatable) {
-                continue;
+            match Box::pin(attempted.written_by_subcalls()).await {
+                Some(callees) => why = format!("{why}, after it had called {callees}"),
+                None if effect.is_some_and(Effect::is_repeatable) => continue,
+                None => {}
             }
             let ruling = self.ask_for_settlement(&settlement, &why).await?;
             match ruling.verdict {
@@ -355,6 +358,29 @@ impl Passage {
         slot: Option<OwnedSemaphorePermit>,
         checkpoint: Option<Json>,
     ) -> Outcome {
+        let answer = self.await_answer(attempt, callee, effect, slot, checkpoint);
+        let (answer, has_written) = match callee.dispatcher() {
+            None => (answer.await, false),
+            Some(dispatcher) => Box::pin(attempt.with_subcalls(dispatcher, answer)).await,
+        };
+        match answer {
+            Ok(result) if has_written => {
+                conclude(attempt, Effect::Write, result.map_err(effective))
+            }
+            Ok(result) => conclude(attempt, effect, result),
+            Err(outcome) => outcome,
+        }
+    }
+
+    /// The error is the outcome of a call whose entry has been ended for it.
+    async fn await_answer(
+        &self,
+        attempt: &Context,
+        callee: &dyn Callee,
+        effect: Effect,
+        slot: Option<OwnedSemaphorePermit>,
+        checkpoint: Option<Json>,
+    ) -> Result<Result<Content, CallError>, Outcome> {
         let (run, path) = (&attempt.0.run, &attempt.0.path);
         let mut call = callee.call(Call {
             arguments: self.arguments.clone(),
@@ -366,21 +392,19 @@ impl Passage {
             task: attempt.clone(),
         });
         let mut left = self.timeout;
-        let result = loop {
+        loop {
             tokio::select! {
                 biased;
                 result = tokio::time::timeout(left, &mut call) => if let Ok(result) = result {
-                    break result;
+                    return Ok(result);
                 },
-                outcome = run.outcome(path) => return outcome,
+                outcome = run.outcome(path) => return Err(outcome),
             }
             match attempt.extension(self.timeout, self.is_patient) {
                 Some(more) => left = more,
-                None => break Err(given_up(attempt, self.timed_out("did not answer"))),
+                None => return Ok(Err(given_up(attempt, self.timed_out("did not answer")))),
             }
-        };
-        drop(call);
-        conclude(attempt, effect, result)
+        }
     }
 
     /// Puts an unknown outcome in the inbox, even in a scope that has stopped.
@@ -468,5 +492,13 @@ pub(super) fn into_ruling(outcome: Outcome) -> Result<Ruling, Failure> {
         Outcome::Done(_) | Outcome::Unknown(_) => {
             Err(Failure::fatal("the journal has no ruling here"))
         }
+    }
+}
+
+/// A call whose subcalls have written has had an effect, whatever its error says.
+fn effective(error: CallError) -> CallError {
+    match error {
+        CallError::Lost(_) => error,
+        error => CallError::Definite(error.to_string()),
     }
 }

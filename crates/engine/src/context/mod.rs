@@ -10,6 +10,7 @@ mod memory;
 mod scope;
 mod sequencer;
 mod step;
+mod subcalls;
 
 use std::future::Future;
 use std::sync::Arc;

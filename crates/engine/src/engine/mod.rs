@@ -5,9 +5,11 @@ mod drain;
 mod modes;
 mod operator;
 mod query;
+mod retries;
 mod search;
 mod send;
 mod story;
+mod subcalls;
 mod watch;
 mod webhooks;
 
@@ -125,6 +127,14 @@ impl Engine {
         command: impl FnOnce(oneshot::Sender<Result<T, E>>) -> Command,
     ) -> Result<T, E> {
         self.check_ready()?;
+        self.command_while_draining(id, command).await
+    }
+
+    async fn command_while_draining<T, E: From<Error>>(
+        &self,
+        id: TaskId,
+        command: impl FnOnce(oneshot::Sender<Result<T, E>>) -> Command,
+    ) -> Result<T, E> {
         let (reply, replied) = oneshot::channel();
         let launch = self.shared.launch(id, command(reply));
         launch

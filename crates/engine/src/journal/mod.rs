@@ -49,6 +49,7 @@ pub(crate) struct Journal {
     pub(crate) moves: Vec<(Move, Timestamp)>,
     pub(crate) is_announced: bool,
     pub(crate) is_exposed: bool,
+    pub(crate) is_collected: bool,
 }
 
 impl Journal {
@@ -60,6 +61,7 @@ impl Journal {
             Record::Note(note) => self.note = note,
             Record::Used(path, usage) => *self.usage.entry(path).or_default() += usage,
             Record::Moved(made, at) => self.moves.push((made, at)),
+            Record::Collected => self.is_collected = true,
             Record::Exposed => self.is_exposed = true,
             Record::Announced => self.is_announced = true,
             Record::Restarted(at) => self.restarts.push(at),
@@ -177,12 +179,14 @@ impl Journal {
         self.entries.range(path.and_beneath()).next().is_some()
     }
 
-    /// Whether a new entry fits at `path`: nothing is beneath it, and only scopes are above it.
+    /// Whether a new entry fits at `path`: nothing is beneath it, and the nearest above is a scope.
     pub(crate) fn has_room_at(&self, path: &Path) -> bool {
         let indexes = path.indexes();
         let mut above = (0..indexes.len()).filter_map(|depth| self.entries.get(&indexes[..depth]));
         self.entries.is_empty()
-            || above.all(|entry| entry.opening.intent == Intent::Scope)
+            || above
+                .next_back()
+                .is_none_or(|entry| entry.opening.intent == Intent::Scope)
                 && !self.has_entries_from(path)
     }
 
@@ -202,6 +206,23 @@ impl Journal {
     /// Whether anything at or beneath `path` may have done what must not be repeated.
     pub(crate) fn wrote_from(&self, path: &Path) -> bool {
         self.wrote.range(path.and_beneath()).next().is_some()
+    }
+
+    /// The callees and agents at or beneath `path` that may have done so.
+    pub(crate) fn written_from(&self, path: &Path) -> impl Iterator<Item = &str> {
+        let written = self.wrote.range(path.and_beneath());
+        written.filter_map(|path| match &self.entry(path)?.opening.intent {
+            Intent::Call { callee: name, .. } | Intent::Child { agent: name, .. } => Some(&**name),
+            _ => None,
+        })
+    }
+
+    /// Whether anything at or beneath `path` waits for a person, or has been in the inbox.
+    pub(crate) fn has_waited_from(&self, path: &Path) -> bool {
+        self.entries.range(path.and_beneath()).any(|(_, entry)| {
+            let intent = &entry.opening.intent;
+            entry.turn.is_some() || matches!(intent, Intent::Item { .. } | Intent::Credential(_))
+        })
     }
 
     /// The wait that the task shows.

@@ -35,6 +35,8 @@ pub(crate) enum Record {
     Moved(Move, Timestamp),
     /// A caller has been given the task, so it cannot end as a direct reply.
     Announced,
+    /// A person has held the task up, and its caller has since been told how it ended.
+    Collected,
     /// The task may hold a peer's words from here on.
     Exposed,
     /// The call to a model at this place used this much.

@@ -85,6 +85,19 @@ impl Machine {
         self.unsaved.messages.push((key, now));
     }
 
+    /// Whether a person has held the task up, and its caller has yet to be told how it ends.
+    pub(crate) fn awaits_collection(&self) -> bool {
+        !self.journal.is_collected
+            && self.head.state != TaskState::Canceled
+            && self.journal.has_waited_from(&Path::default())
+    }
+
+    pub(crate) fn collect(&mut self) {
+        if self.is_terminal() && self.awaits_collection() {
+            self.record(Record::Collected);
+        }
+    }
+
     /// Cancels the task, unless it has ended.
     pub(crate) fn cancel(&mut self, reason: &str, now: Timestamp) {
         self.end(TaskState::Canceled, Some(Failure::permanent(reason)), now);

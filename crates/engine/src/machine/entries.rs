@@ -127,6 +127,20 @@ impl Machine {
         self.stop_scope(scope, failure, Writes::Finish, now);
     }
 
+    /// Stops the scope of a program's subcalls, when nobody is left to see them through or to act
+    /// on a ruling. Only its children stay open, until they report.
+    pub(crate) fn abandon(&mut self, scope: &Path, now: Timestamp) {
+        let why = "the program was interrupted";
+        self.stop(scope, Failure::permanent(why), now);
+        for (path, intent) in self.journal.open_from(scope) {
+            match intent {
+                Intent::Child { .. } => {}
+                Intent::Call { .. } => self.close(&path, Outcome::Unknown(why.into()), true, now),
+                _ => self.close(&path, Outcome::Failed(Failure::stopped()), false, now),
+            }
+        }
+    }
+
     fn stop_scope(&mut self, scope: &Path, failure: Failure, writes: Writes, now: Timestamp) {
         if !self.journal.is_open(scope) {
             return;

@@ -8,6 +8,7 @@ use crate::engine::Claim;
 use crate::journal::Path;
 use crate::machine::SealedWebhook;
 use crate::signal::Start;
+use crate::subcall::{Inquiry, Standing};
 use crate::{Ruling, RulingError, TaskId};
 
 /// Every reply is sent only after the commit that makes it true.
@@ -20,6 +21,10 @@ pub(crate) enum Command {
     Rule(Path, Ruling, oneshot::Sender<Result<(), RulingError>>),
     SetWebhook(Box<SealedWebhook>, oneshot::Sender<Result<(), Error>>),
     DeleteWebhook(String, oneshot::Sender<Result<(), Error>>),
+    /// From the program whose call is at this place.
+    Subcall(Path, Box<Inquiry>, oneshot::Sender<Result<Standing, Error>>),
+    /// The caller is being told how the task ended.
+    Collect(oneshot::Sender<Result<(), Error>>),
     /// A signal waits in the store, or the task is due.
     Wake,
 }
@@ -87,9 +92,10 @@ impl Command {
             }
             Self::Cancel(reply) => drop(reply.send(Err(error.clone()))),
             Self::Rule(.., reply) => drop(reply.send(Err(error.clone().into()))),
-            Self::SetWebhook(_, reply) | Self::DeleteWebhook(_, reply) => {
+            Self::SetWebhook(_, reply) | Self::DeleteWebhook(_, reply) | Self::Collect(reply) => {
                 drop(reply.send(Err(error.clone())))
             }
+            Self::Subcall(.., reply) => drop(reply.send(Err(error.clone()))),
             Self::Wake => {}
         }
     }

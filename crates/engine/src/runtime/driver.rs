@@ -136,7 +136,12 @@ impl Driver {
             state.machine.take_signal(id, signal, now);
         }
         for command in commands.drain(..) {
-            self.askers.apply(command, &mut state.machine, now);
+            match command {
+                Command::Subcall(call, inquiry, reply) => {
+                    state.hatches.hand_in(&call, (inquiry, reply));
+                }
+                command => self.askers.apply(command, &mut state.machine, now),
+            }
         }
         let (has_ended, is_terminal) = (state.wake_ended(), state.machine.is_terminal());
         drop(state);

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::{Bell, Edition, Shared};
 use crate::journal::{Origin, Outcome, Path};
 use crate::machine::Machine;
+use crate::subcall::{Arrival, Hatches};
 use crate::{Failure, TaskId};
 
 pub(crate) struct Run {
@@ -39,6 +40,7 @@ pub(super) struct State {
     pub(super) is_polled: bool,
     /// Whether the agent also waits for something of its own, which only its future knows of.
     waits_elsewhere: bool,
+    pub(super) hatches: Hatches,
 }
 
 impl State {
@@ -87,6 +89,7 @@ impl Run {
                 committing: Vec::new(),
                 is_polled: false,
                 waits_elsewhere: false,
+                hatches: Hatches::default(),
             }),
         }
     }
@@ -112,6 +115,11 @@ impl Run {
     /// While it is set, the task stays in memory.
     pub(crate) fn set_waits_elsewhere(&self, waits_elsewhere: bool) {
         self.state.lock().waits_elsewhere = waits_elsewhere;
+    }
+
+    /// Takes subcalls for the call at this place, until the receiver is closed.
+    pub(crate) fn open_hatch(&self, call: Path) -> tokio::sync::mpsc::UnboundedReceiver<Arrival> {
+        self.state.lock().hatches.open(call)
     }
 
     /// Ends an entry, and gives the outcome that stands, which may be an earlier one.
@@ -177,9 +185,10 @@ impl Run {
         }
     }
 
-    /// Keeps the task in memory for a call. While the server drains, no call is admitted.
+    /// Keeps the task in memory for a call. While the server drains, none is admitted but those
+    /// that a running program needs to finish.
     pub(crate) async fn admit(&self, hold: Hold) -> Busy<'_> {
-        if self.shared.is_draining() {
+        if self.shared.is_draining() && !self.state.lock().hatches.any_is_open() {
             std::future::pending::<()>().await;
         }
         let mut state = self.state.lock();

@@ -21,6 +21,7 @@ pub(crate) use self::browser::Proof;
 pub use self::issuer::{ConsoleClient, Issuer, KeySource, is_safe_for_keys};
 use self::token::Tokens;
 use crate::local;
+use crate::mcp::Program;
 use crate::reply::Refusal;
 
 const API_KEY: &str = "x-api-key";
@@ -95,6 +96,8 @@ pub(crate) struct Identity {
     /// Also true of the local caller when it brings the operator token.
     is_operator: bool,
     limiter: Option<Arc<Limiter>>,
+    /// Set if this is a running program, which only `/mcp` admits.
+    pub(crate) program: Option<Program>,
 }
 
 impl Identity {
@@ -104,6 +107,19 @@ impl Identity {
             scopes: Vec::new(),
             is_operator: false,
             limiter,
+            program: None,
+        }
+    }
+
+    /// It owns no task. What it calls is called by its task, as that one's caller.
+    pub(crate) fn of_program(program: Program) -> Self {
+        let caller = Caller {
+            id: "program".into(),
+            roles: Vec::new(),
+        };
+        Self {
+            program: Some(program),
+            ..Self::new(caller, None)
         }
     }
 

@@ -25,6 +25,8 @@ pub(super) struct Work {
 }
 
 /// What a call has in addition when it is the retry after an `input_required` result.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Continuation {
     pub(super) request_state: Option<String>,
     pub(super) input_responses: Option<Replies>,
@@ -60,15 +62,15 @@ impl State {
 
 /// Does the work as a task, and follows that for as long as the call can usefully stay open.
 pub(super) async fn run(visit: Visit, work: Work, continuation: Continuation) -> Response {
-    let Some(state) = continuation.request_state else {
-        return outlet::respond(visit, |visit, outlet| begin(visit, outlet, work)).await;
-    };
     let replies = continuation.input_responses.unwrap_or_default();
+    let Some(state) = continuation.request_state else {
+        return outlet::respond(visit, |visit, outlet| begin(visit, outlet, work, replies)).await;
+    };
     let retry = |visit, outlet| go_on(visit, outlet, work.agent, state, replies);
     outlet::respond(visit, retry).await
 }
 
-async fn begin(visit: Visit, outlet: Outlet, work: Work) -> Ending {
+async fn begin(visit: Visit, outlet: Outlet, work: Work, replies: Replies) -> Ending {
     let (watch, purpose) = match find(&visit, work).await {
         Ok(found) => found,
         // A model can mend such a call, if it gets to read why.
@@ -78,7 +80,8 @@ async fn begin(visit: Visit, outlet: Outlet, work: Work) -> Ending {
         }
         Err(error) => return Err(error.into()),
     };
-    Follower::new(visit, outlet, watch, purpose).run().await
+    let follower = Follower::new(visit, outlet, watch, purpose);
+    follower.with_replies(replies).run().await
 }
 
 async fn find(visit: &Visit, work: Work) -> Result<(Watch, Purpose), Error> {
@@ -116,12 +119,9 @@ async fn go_on(
     })?;
     let view = View::of(&visit.identity.caller, &agent);
     let mut watch = visit.app.engine.watch_task(&view, &task).await?;
-    if let Some(reply) = replies.get(&wait) {
-        let reply = reply.as_str();
-        let reaction = elicitation::take(&visit.app.options, &mut watch, &wait, reply).await?;
-        if reaction == Some(Reaction::Dismissed) {
-            return result::line(&visit, &mut watch).await.map(Some);
-        }
+    let reaction = elicitation::take_any(&visit.app.options, &mut watch, &wait, replies).await?;
+    if reaction == Some(Reaction::Dismissed) {
+        return result::line(&visit, &mut watch).await.map(Some);
     }
     Follower::new(visit, outlet, watch, Purpose::Send)
         .run()

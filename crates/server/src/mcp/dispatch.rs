@@ -2,16 +2,20 @@
 
 use axum::http::StatusCode;
 use axum::response::Response;
+use crosstie_engine::Offering;
 use serde_json::json;
 
 use super::message::Request;
-use super::{Fault, Visit, opening, tasks, tools};
+use super::{Fault, Visit, exports, opening, programs, tasks, tools};
 
 pub(super) async fn answer(visit: Visit, request: &Request<'_>) -> Result<Response, Fault> {
     let is_legacy = visit.client.revision.is_legacy();
+    let is_program = visit.identity.program.is_some();
     match request.method.as_str() {
+        "tools/call" if is_program => Box::pin(programs::call(visit, request)).await,
+        "tools/list" if is_program => Ok(Box::pin(programs::list(visit)).await),
         "tools/call" => tools::call(visit, request.params()?).await,
-        "tools/list" => Ok(tools::list(&visit)),
+        "tools/list" => Ok(Box::pin(tools::list(&visit)).await),
         "initialize" if is_legacy => Ok(opening::initialize(&visit, request.params()?)),
         "ping" if is_legacy => Ok(visit.reply(&json!({}))),
         "server/discover" if !is_legacy => Ok(opening::discover(&visit)),
@@ -20,6 +24,27 @@ pub(super) async fn answer(visit: Visit, request: &Request<'_>) -> Result<Respon
         "tasks/cancel" if !is_legacy => Box::pin(tasks::cancel(visit)).await,
         "subscriptions/listen" if !is_legacy => {
             Box::pin(tasks::listen(visit, request.params()?)).await
+        }
+        _ if exports::are_open_to(&visit.app, &visit.identity) => {
+            Box::pin(about_exports(visit, request)).await
+        }
+        method => Err(unknown(&visit, method)),
+    }
+}
+
+async fn about_exports(visit: Visit, request: &Request<'_>) -> Result<Response, Fault> {
+    let is_legacy = visit.client.revision.is_legacy();
+    match request.method.as_str() {
+        "resources/list" => Ok(exports::list(&visit, Offering::Resources, "resources").await),
+        "resources/templates/list" => {
+            Ok(exports::list(&visit, Offering::Templates, "resourceTemplates").await)
+        }
+        "prompts/list" => Ok(exports::list(&visit, Offering::Prompts, "prompts").await),
+        "resources/read" => exports::read_resource(visit, request).await,
+        "prompts/get" => exports::get_prompt(visit, request).await,
+        "completion/complete" => exports::complete(visit, request.params()?).await,
+        method @ ("resources/subscribe" | "resources/unsubscribe") if is_legacy => {
+            exports::subscribe(visit, request.params()?, method == "resources/subscribe").await
         }
         method => Err(unknown(&visit, method)),
     }

@@ -10,6 +10,7 @@ use url::Url;
 
 use super::Fault;
 use super::client::{Client, Revision};
+use super::exports::Relayed;
 use super::form::Form;
 use crate::Options;
 
@@ -25,6 +26,7 @@ pub(super) struct Wait {
     /// What it says.
     pub(super) text: String,
     pub(super) need: Need,
+    pub(super) relayed: Relayed,
 }
 
 pub(super) enum Need {
@@ -59,7 +61,16 @@ impl Wait {
             }
         };
         let id = message.message_id.clone();
-        Some(Self { id, text, need })
+        let relayed = match need {
+            Need::Answer(_) => Relayed::within(message),
+            Need::Authorization { .. } => Relayed::default(),
+        };
+        Some(Self {
+            id,
+            text,
+            need,
+            relayed,
+        })
     }
 
     pub(super) fn is_question(&self) -> bool {
@@ -160,6 +171,11 @@ pub(super) async fn take(
         }
         return Ok(None);
     };
+    if let Some(relayed) = Relayed::of(&wait, watch) {
+        let replies = relayed.for_first(reply.parse().ok());
+        relayed.answer(watch, &wait, replies).await?;
+        return Ok(Some(Reaction::Answered));
+    }
     let answer = match (&wait.need, action) {
         (_, Action::Cancel) => None,
         (Need::Authorization { is_relayed, .. }, _) if !is_relayed => None,
@@ -175,4 +191,23 @@ pub(super) async fn take(
     let answer = answer.unwrap_or_default().parts;
     watch.react(key, reaction, answer).await?;
     Ok(Some(reaction))
+}
+
+/// Like [`take`], for `inputResponses`. They are under the wait's key, or under an exported server's.
+pub(super) async fn take_any(
+    options: &Options,
+    watch: &mut Watch,
+    key: &str,
+    replies: Replies,
+) -> Result<Option<Reaction>, Fault> {
+    if let Some(reply) = replies.get(key) {
+        return take(options, watch, key, reply.as_str()).await;
+    }
+    let wait = Wait::of(&watch.task().await?.status, options);
+    if let Some(wait) = wait.filter(|wait| wait.id == key)
+        && let Some(relayed) = Relayed::of(&wait, watch)
+    {
+        relayed.answer(watch, &wait, replies).await?;
+    }
+    Ok(None)
 }

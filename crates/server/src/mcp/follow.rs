@@ -4,14 +4,15 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use crosstie_a2a::{ErrorKind, TaskState};
-use crosstie_engine::{Reaction, Status, Watch};
+use crosstie_engine::{Order, Reaction, Status, Watch};
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
 use super::call::State;
 use super::channel::{Channel, Cursor};
-use super::elicitation::{self, Wait};
+use super::elicitation::{self, Replies, Wait};
+use super::exports::Relayed;
 use super::outlet::{Ending, Outlet};
 use super::result::TaskNote;
 use super::visit::Kind;
@@ -47,6 +48,11 @@ pub(super) struct Follower {
     deadline: Instant,
     /// When to look for the reply to an elicitation.
     look_at: Instant,
+    /// Whether a task would be the right reply. A call to an exported server is answered as that
+    /// server answers, until it makes a task itself or a person is needed.
+    is_task_worthy: bool,
+    /// Replies that came with the call, to questions that an exported server is known to ask.
+    replies: Replies,
 }
 
 type Turn = Result<ControlFlow<Option<String>>, Fault>;
@@ -64,6 +70,8 @@ impl Follower {
         let now = Instant::now();
         Self {
             channel: Channel::new(outlet, watch.id()),
+            is_task_worthy: !result::is_stand_in(&visit, &watch),
+            replies: Replies::new(),
             watch,
             purpose,
             state: TaskState::Submitted,
@@ -73,6 +81,10 @@ impl Follower {
             look_at: now,
             visit,
         }
+    }
+
+    pub(super) fn with_replies(self, replies: Replies) -> Self {
+        Self { replies, ..self }
     }
 
     /// Takes up a broken stream where its reader left it.
@@ -119,6 +131,7 @@ impl Follower {
 
     /// The server is stopping, or its store is failing. The task goes on later or elsewhere.
     async fn cut_off(&mut self, error: crosstie_a2a::Error) -> Turn {
+        self.is_task_worthy = true;
         if error.kind != ErrorKind::Unavailable {
             Err(error.into())
         } else if self.channel.is_resumable() {
@@ -132,6 +145,13 @@ impl Follower {
 
     async fn take(&mut self, status: Status) -> Turn {
         self.state = status.status.state;
+        let is_handed_on = status.progress.as_deref() == Some(Order::HANDED_ON);
+        if is_handed_on || self.state == TaskState::AuthRequired {
+            self.is_task_worthy = true;
+        }
+        if is_handed_on && self.takes_a_task() {
+            return Box::pin(self.hand_over()).await;
+        }
         if let (Some(progress_token), Some(message)) =
             (&self.visit.progress_token, &status.progress)
             && !self.takes_a_task()
@@ -173,6 +193,16 @@ impl Follower {
         let is_legacy = client.revision.is_legacy();
         let params = wait.elicitation(client);
         let params = params.filter(|_| !is_legacy || self.channel.outlet.streams);
+        if let Some(relayed) = Relayed::of(&wait, &self.watch) {
+            let replies = match params {
+                Some(_) => std::mem::take(&mut self.replies),
+                // Nobody could come back to answer, and the server would wait for ever.
+                None => relayed.dismissals(),
+            };
+            if relayed.answer(&mut self.watch, &wait, replies).await? {
+                return Ok(Continue(()));
+            }
+        }
         if self.takes_a_task() && (params.is_some() || !wait.is_question()) {
             return self.hand_over().await;
         }
@@ -188,14 +218,17 @@ impl Follower {
                 self.channel.elicit(&self.visit, &wait, seq, params).await;
                 self.look_at = Instant::now() + LOOK_EVERY;
             }
-            Some(params) => return self.ask_for_a_retry(wait.id, params).await,
+            Some(params) => return self.ask_for_a_retry(wait, params).await,
         }
         Ok(Continue(()))
     }
 
-    async fn ask_for_a_retry(&mut self, wait: String, params: serde_json::Value) -> Turn {
-        let requests = elicitation::input_requests(&wait, params);
-        let task = self.watch.id().to_string();
+    async fn ask_for_a_retry(&mut self, wait: Wait, params: serde_json::Value) -> Turn {
+        let requests = match Relayed::of(&wait, &self.watch) {
+            Some(relayed) => relayed.input_requests(),
+            None => elicitation::input_requests(&wait.id, params),
+        };
+        let (task, wait) = (self.watch.id().to_string(), wait.id);
         let state = State { task, wait }.seal(&self.visit);
         let body = json!({"inputRequests": requests, "requestState": state});
         let mut result = self.visit.stamp(Kind::InputRequired, body);
@@ -221,20 +254,21 @@ impl Follower {
         if now < self.deadline || self.channel.is_asking() {
             return Ok(Continue(()));
         }
+        self.is_task_worthy = true;
+        if self.takes_a_task() {
+            return self.hand_over().await;
+        }
         // What stands in for another server's tool takes no `task_id` to come back with.
         if result::is_stand_in(&self.visit, &self.watch) && !self.state.is_interrupted() {
             self.deadline = now + self.visit.app.options.mcp_wait.max(LOOK_EVERY);
             return Ok(Continue(()));
-        }
-        if self.takes_a_task() {
-            return self.hand_over().await;
         }
         self.channel.withdraw(&self.visit).await;
         self.finish().await
     }
 
     fn takes_a_task(&self) -> bool {
-        self.visit.client.tasks && self.visit.is_tool_call
+        self.visit.client.tasks && self.visit.is_tool_call && self.is_task_worthy
     }
 
     async fn hand_over(&mut self) -> Turn {

@@ -19,7 +19,7 @@ use serde_json::value::RawValue;
 use super::channel::EventId;
 use super::client::Client;
 use super::follow::{Follower, Purpose};
-use super::{Fault, Visit, elicitation, headers, outlet, tools};
+use super::{Fault, Visit, elicitation, exports, headers, outlet, tools};
 use crate::auth::Identity;
 use crate::routes::App;
 use crate::sse::LAST_EVENT_ID;
@@ -76,7 +76,8 @@ pub(super) async fn take_reply(
     Ok(())
 }
 
-/// Takes up the stream that `Last-Event-ID` belongs to. There is no other stream to get.
+/// Takes up the stream that `Last-Event-ID` belongs to. The only other stream to get is that of
+/// the exported servers' changes.
 pub(super) async fn resume(
     app: Arc<App>,
     identity: Arc<Identity>,
@@ -84,6 +85,23 @@ pub(super) async fn resume(
 ) -> Result<Response, Fault> {
     let client = Client::of_headers(&headers)?;
     let last = headers::text(&headers, LAST_EVENT_ID).filter(|_| client.revision.is_legacy());
+    if last.is_none()
+        && client.revision.is_legacy()
+        && headers::accepts_streams(&headers)
+        && exports::are_open_to(&app, &identity)
+    {
+        let visit = Visit {
+            app,
+            identity,
+            client,
+            headers,
+            id: RawValue::NULL.to_owned(),
+            progress_token: None,
+            subject: String::new(),
+            is_tool_call: false,
+        };
+        return Ok(exports::stream(visit).await);
+    }
     let last =
         last.ok_or_else(|| Fault::post_only("this is an MCP endpoint; POST JSON-RPC to it"))?;
     let EventId {

@@ -11,6 +11,7 @@ mod channel;
 mod client;
 mod dispatch;
 mod elicitation;
+mod exports;
 mod fault;
 mod follow;
 mod form;
@@ -19,6 +20,7 @@ mod legacy;
 mod message;
 mod opening;
 mod outlet;
+mod programs;
 mod protection;
 mod result;
 mod tasks;
@@ -34,8 +36,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
 use serde_json::value::RawValue;
 
+pub use self::exports::Subscriptions;
 use self::fault::Fault;
 use self::message::Incoming;
+pub(crate) use self::programs::Program;
 pub(crate) use self::protection::metadata_routes;
 use self::visit::Visit;
 use crate::auth::Identity;
@@ -52,7 +56,11 @@ pub(crate) fn route() -> MethodRouter<Arc<App>> {
 /// Finds out who is calling. No handler reaches a task, or a body, in any other way.
 async fn admit(app: &App, request: Request) -> Result<(Arc<Identity>, HeaderMap, Body), Response> {
     let (head, body) = request.into_parts();
-    let admitted = app.door.admit(&head).await.and_then(|identity| {
+    let identity = match programs::admit(app, &head).await {
+        Some(program) => program,
+        None => app.door.admit(&head).await,
+    };
+    let admitted = identity.and_then(|identity| {
         protection::check_origin(&app.options, &identity, &head.headers)?;
         Ok(identity)
     });

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{Capabilities, Client, Revision, TASKS};
 use super::visit::SERVER;
-use super::{Visit, headers};
+use super::{Visit, exports, headers};
 
 const INSTRUCTIONS: &str = "A tool that takes a `task_id` is an agent. Its work is a task that \
     goes on when the call ends. If a result's `state` is `working`, `input-required` or \
@@ -48,6 +48,7 @@ pub(super) fn discover(visit: &Visit) -> Response {
 
 fn capabilities(visit: &Visit) -> Value {
     let mut capabilities = json!({"tools": {}});
+    exports::add_capabilities(visit, &mut capabilities);
     if !visit.client.revision.is_legacy() {
         capabilities["extensions"] = json!({ TASKS: {} });
     }

@@ -6,17 +6,14 @@
 use std::collections::BTreeMap;
 
 use crosstie_a2a::{Artifact, Json, Message, Part, Task, TaskState};
-use crosstie_engine::Watch;
+use crosstie_engine::{Order, RESULT, Watch};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::blocks::Block;
 use super::elicitation::{Need, Wait};
 use super::visit::{Kind, Stamped};
-use super::{Fault, Visit};
-
-/// The media type of a data part that is a whole MCP result, which a stand-in passes on.
-const VERBATIM: &str = "application/vnd.crosstie.mcp-result+json";
+use super::{Fault, Visit, exports};
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -136,7 +133,10 @@ pub(super) fn is_stand_in(visit: &Visit, watch: &Watch) -> bool {
 pub(super) async fn line(visit: &Visit, watch: &mut Watch) -> Result<String, Fault> {
     let task = watch.task().await?;
     match is_stand_in(visit, watch) {
-        true => Ok(visit.line(&of_stand_in(visit, &task, visit.is_tool_call)?)),
+        true => {
+            exports::collect(visit, watch.id(), &task).await?;
+            Ok(visit.line(&of_stand_in(visit, &task, visit.is_tool_call)?))
+        }
         false => Ok(visit.line(&of_agent(visit, &task))),
     }
 }
@@ -171,33 +171,24 @@ pub(super) fn of_stand_in(
     is_tool: bool,
 ) -> Result<Stamped<Body>, Fault> {
     let state = task.status.state;
-    if state != TaskState::Completed {
+    let artifact = |name| task.artifacts.iter().find(|it| it.name == name);
+    let reply = artifact(Order::REFUSAL).and_then(|it| it.parts.first()?.as_data());
+    let mut result = if state == TaskState::Completed {
+        let parts = artifact(RESULT).map(|it| it.parts.clone());
+        exports::whole(visit, &parts.unwrap_or_default().into())
+    } else if let Some(refusal) = reply.and_then(|reply| exports::refusal(visit, reply)) {
+        refusal?
+    } else {
         let mut summary = Summary::of(visit, task);
         summary.next = (state == TaskState::AuthRequired)
             .then(|| "Once that is done, make the same call again.".into());
         let text = summary.in_words(state);
-        return match is_tool {
-            true => Ok(noted(visit, task, Body::Tool(refusal(text)))),
-            false => Err(Fault::internal(text).with_data(json!(TaskNote::of(task)))),
-        };
-    }
-    let mut parts = task.artifacts.iter().flat_map(|artifact| &artifact.parts);
-    let whole = parts.find(|part| part.media_type == VERBATIM);
-    let fields = whole.and_then(|part| part.as_data()?.parse::<BTreeMap<String, Json>>().ok());
-    let Some(mut fields) = fields else {
-        let result = ToolResult {
-            content: blocks(visit, task).collect(),
-            structured_content: None,
-            is_error: false,
-        };
-        return Ok(noted(visit, task, Body::Tool(result)));
+        if !is_tool {
+            return Err(Fault::internal(text).with_data(json!(TaskNote::of(task))));
+        }
+        visit.stamp(Kind::Complete, Body::Tool(refusal(text)))
     };
-    fields.remove("resultType");
-    let meta = fields.remove("_meta");
-    let mut result = noted(visit, task, Body::Verbatim(fields));
-    if let Some(meta) = meta {
-        result.meta.adopt(&meta);
-    }
+    result.meta.task = Some(TaskNote::of(task));
     Ok(result)
 }
 

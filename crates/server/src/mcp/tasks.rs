@@ -4,14 +4,16 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use crosstie_a2a::jsonrpc::Success;
 use crosstie_a2a::{ErrorKind, Message, Task, TaskState, Timestamp};
-use crosstie_engine::Watch;
-use futures::future::try_join_all;
+use crosstie_engine::{Order, Watch};
+use futures::StreamExt;
+use futures::future::{try_join, try_join_all};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::client::TASKS;
 use super::elicitation::{self, Replies, Wait};
+use super::exports::{self, Notices, Relayed, Wanted};
 use super::message::{self, Request};
 use super::outlet::{self, Ending, Outlet};
 use super::result::{self, Body, TaskNote};
@@ -39,6 +41,8 @@ struct Handle {
     input_requests: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Stamped<Body>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Fault>,
 }
 
 impl Handle {
@@ -58,6 +62,7 @@ impl Handle {
             poll_interval_ms: POLL_INTERVAL,
             input_requests: None,
             result: None,
+            error: None,
         }
     }
 
@@ -67,11 +72,16 @@ impl Handle {
             handle.status = "cancelled";
         } else if task.status.state.is_terminal() {
             // `failed` is for errors of the protocol. A tool that fails has a result.
-            handle.status = "completed";
-            handle.result = Some(match result::is_stand_in(visit, watch) {
-                true => result::of_stand_in(visit, task, true)?,
-                false => result::of_agent(visit, task),
-            });
+            let result = if result::is_stand_in(visit, watch) {
+                exports::collect(visit, watch.id(), task).await?;
+                result::of_stand_in(visit, task, true)
+            } else {
+                Ok(result::of_agent(visit, task))
+            };
+            match result {
+                Ok(result) => (handle.status, handle.result) = ("completed", Some(result)),
+                Err(error) => (handle.status, handle.error) = ("failed", Some(error)),
+            }
         } else if let Some(wait) = Wait::of(&task.status, &visit.app.options) {
             match wait.elicitation(visit.client) {
                 None if wait.is_question() => return Err(cannot_ask(task, &wait)),
@@ -79,7 +89,13 @@ impl Handle {
                     if wait.is_question() || !elicitation::is_opened(watch, &wait).await? =>
                 {
                     handle.status = "input_required";
-                    handle.input_requests = Some(elicitation::input_requests(&wait.id, params));
+                    // Only in a task of its own has a server promised never to use a key twice.
+                    let mut artifacts = task.artifacts.iter();
+                    let is_handed_on = artifacts.any(|it| it.name == Order::HANDED_ON);
+                    handle.input_requests = Some(match Relayed::of(&wait, watch) {
+                        Some(relayed) if is_handed_on => relayed.input_requests(),
+                        _ => elicitation::input_requests(&wait.id, params),
+                    });
                 }
                 _ => {}
             }
@@ -142,10 +158,8 @@ pub(super) async fn update(visit: Visit, request: &Request<'_>) -> Result<Respon
     let Update { input_responses } = request.params()?;
     let options = &visit.app.options;
     // A task shows one wait at a time, and any other key is stale.
-    if let Some(wait) = Wait::of(&watch.next().await?.status, options)
-        && let Some(reply) = input_responses.get(&wait.id)
-    {
-        elicitation::take(options, &mut watch, &wait.id, reply.as_str()).await?;
+    if let Some(wait) = Wait::of(&watch.next().await?.status, options) {
+        elicitation::take_any(options, &mut watch, &wait.id, input_responses).await?;
     }
     Ok(visit.reply(&json!({})))
 }
@@ -165,6 +179,8 @@ pub(super) struct Listen {
 struct Filter {
     #[serde(default)]
     task_ids: Vec<String>,
+    #[serde(flatten)]
+    changes: Wanted,
 }
 
 /// Something on a subscription's stream, which says whose it is.
@@ -187,7 +203,7 @@ fn subscribed<T>(visit: &Visit, body: T) -> Subscribed<'_, T> {
     Subscribed { body, meta }
 }
 
-/// Streams the changes of tasks. Nothing else that a client can subscribe to changes here.
+/// Streams the changes of tasks, and those of exported servers.
 pub(super) async fn listen(visit: Visit, params: Listen) -> Result<Response, Fault> {
     let ids = params.notifications.task_ids;
     if !ids.is_empty() {
@@ -209,11 +225,16 @@ pub(super) async fn listen(visit: Visit, params: Listen) -> Result<Response, Fau
             watch => watches.push(watch?),
         }
     }
-    Ok(outlet::respond(visit, |visit, outlet| notify(visit, outlet, watches)).await)
+    let changes = params.notifications.changes;
+    Ok(outlet::respond(visit, |visit, outlet| {
+        notify(visit, outlet, watches, changes)
+    })
+    .await)
 }
 
-async fn notify(visit: Visit, outlet: Outlet, watches: Vec<Watch>) -> Ending {
-    let mut agreed = json!({"notifications": {}});
+async fn notify(visit: Visit, outlet: Outlet, watches: Vec<Watch>, changes: Wanted) -> Ending {
+    let (changes, notices) = changes.listen(&visit).await?;
+    let mut agreed = json!({ "notifications": changes });
     if !watches.is_empty() {
         agreed["notifications"]["taskIds"] = json!(Vec::from_iter(watches.iter().map(Watch::id)));
     }
@@ -223,11 +244,25 @@ async fn notify(visit: Visit, outlet: Outlet, watches: Vec<Watch>) -> Ending {
     let each = watches.into_iter().map(|it| notify_of(&visit, &outlet, it));
     tokio::select! {
         () = outlet.closed() => return Ok(None),
-        ended = try_join_all(each) => ended?,
+        ended = try_join(try_join_all(each), pass_on(&visit, &outlet, notices)) => ended?,
     };
     let last = subscribed(&visit, json!({"resultType": Kind::Complete}));
     let last = Success::new(&visit.id, last);
     Ok(Some(message::line(&last)))
+}
+
+async fn pass_on(
+    visit: &Visit,
+    outlet: &Outlet,
+    mut notices: Option<Notices>,
+) -> Result<(), Fault> {
+    while let Some(notices) = &mut notices
+        && let Some((method, params)) = notices.next().await
+    {
+        let line = message::notification(method, subscribed(visit, params));
+        outlet.send(None, &line).await;
+    }
+    Ok(())
 }
 
 async fn notify_of(visit: &Visit, outlet: &Outlet, mut watch: Watch) -> Result<(), Fault> {

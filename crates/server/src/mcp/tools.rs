@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::call::{self, Continuation};
 use super::elicitation::Replies;
-use super::{Fault, Visit, arguments, protection, result};
+use super::{Fault, Visit, arguments, exports, protection, result};
 use crate::auth::Identity;
 use crate::negotiation::Active;
 use crate::routes::App;
@@ -24,12 +24,13 @@ pub(super) struct Call {
     input_responses: Option<Replies>,
 }
 
-pub(super) fn list(visit: &Visit) -> Response {
+pub(super) async fn list(visit: &Visit) -> Response {
     let agents = visit.app.engine.agents();
     let agents = agents
         .iter()
         .filter(|agent| !agent.private && visit.identity.may_call(agent));
-    let tools: Vec<_> = agents.map(describe).collect();
+    let mut tools: Vec<_> = agents.map(describe).collect();
+    tools.extend(exports::tools(visit).await);
     visit.reply_listing(&json!({ "tools": tools }))
 }
 
@@ -39,10 +40,7 @@ pub(super) async fn call(visit: Visit, params: Call) -> Result<Response, Fault> 
         input_responses: params.input_responses,
     };
     let Ok(card) = visit.app.card(&visit.subject) else {
-        return Err(Fault::invalid_params(format!(
-            "there is no tool named `{:.200}`; tools/list names them",
-            visit.subject
-        )));
+        return exports::call_tool(visit, params.arguments, continuation).await;
     };
     let agent = &card.agent;
     if let Err(refusal) = visit.identity.check_allowed(agent) {
@@ -77,13 +75,14 @@ pub(super) async fn watch(app: &App, identity: &Identity, id: &str) -> Result<Wa
 
 fn may_follow(app: &App, identity: &Identity, agent: &str) -> bool {
     (app.card(agent)).is_ok_and(|card| identity.may_call(&card.agent))
+        || exports::may_follow(app, identity, agent)
 }
 
 fn describe(agent: &Registration) -> Value {
     let mut tool = json!({
         "name": agent.name,
         "description": description(&agent.card),
-        "inputSchema": arguments::schema(agent.agent.input_schema().map(as_data_property)),
+        "inputSchema": input_schema(agent),
     });
     if let Some(schema) = agent.agent.output_schema() {
         tool["outputSchema"] = result::schema(as_data_property(schema));
@@ -91,7 +90,11 @@ fn describe(agent: &Registration) -> Value {
     tool
 }
 
-fn description(card: &AgentCard) -> String {
+pub(super) fn input_schema(agent: &Registration) -> Value {
+    arguments::schema(agent.agent.input_schema().map(as_data_property))
+}
+
+pub(super) fn description(card: &AgentCard) -> String {
     let mut text = card.description.clone();
     let skills = card.skills.iter();
     for skill in skills.filter(|skill| skill.description != card.description) {

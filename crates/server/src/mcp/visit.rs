@@ -120,14 +120,20 @@ impl Visit {
 
     /// The same, for a result that a client may cache. What is offered depends on the caller.
     pub(super) fn reply_listing(&self, body: &impl Serialize) -> Response {
-        match self.client.revision.is_legacy() {
-            true => self.reply(body),
-            false => self.reply(&Cacheable {
-                body,
-                ttl_ms: LISTS_LAST,
-                cache_scope: "private",
-            }),
+        message::respond(StatusCode::OK, self.listing_line(body))
+    }
+
+    /// That reply's response, as one line.
+    pub(super) fn listing_line(&self, body: &impl Serialize) -> String {
+        if self.client.revision.is_legacy() {
+            return self.line(&self.stamp(Kind::Complete, body));
         }
+        let body = Cacheable {
+            body,
+            ttl_ms: LISTS_LAST,
+            cache_scope: "private",
+        };
+        self.line(&self.stamp(Kind::Complete, body))
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use crosstie_a2a::{AgentCard, Json};
 use crosstie_engine::{Context, Failure, Remote};
 use futures::future::{join, join_all};
-use globset::{Glob, GlobMatcher};
+use globset::GlobMatcher;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 pub(super) use self::action::Action;
 use self::resources::Shelf;
 use super::transcript::{journaled, recalled};
-use crate::agent::{AgentSpec, Names, Resources};
+use crate::agent::{AgentSpec, Names, Reach, Resources, pattern};
 use crate::{Place, Problem, mcp};
 
 /// A server that hangs holds up the other servers' tools no longer than this.
@@ -80,13 +80,7 @@ impl Choices {
         place: &Place,
         problems: &mut Vec<Problem>,
     ) -> Self {
-        let mut tools = IndexMap::<_, Vec<_>>::new();
-        for (index, text) in spec.tools.iter().enumerate() {
-            match pattern(text, "tool", names, &place.key("tools").index(index)) {
-                Ok((server, glob)) => tools.entry(server.to_owned()).or_default().push(glob),
-                Err(problem) => problems.push(problem),
-            }
-        }
+        let Reach { tools, delegates } = Reach::compile(spec, names, place, problems);
         let mut shelves = IndexMap::<_, Vec<_>>::new();
         for (index, text) in spec.resources.iter().enumerate() {
             match pattern(
@@ -103,21 +97,10 @@ impl Choices {
             }
         }
         let shelves = shelves.into_iter();
-        for (index, name) in spec.delegates.iter().enumerate() {
-            if let Some(names) = names.filter(|names| !names.agents.contains(&name.as_str())) {
-                let place = place.key("delegates").index(index);
-                problems.push(Problem::unknown(
-                    &place,
-                    "agent",
-                    name,
-                    names.agents.to_vec(),
-                ));
-            }
-        }
         Self {
             tools,
             shelves: Vec::from_iter(shelves.map(|(server, patterns)| Shelf { server, patterns })),
-            delegates: spec.delegates.clone(),
+            delegates,
             may_ask: spec.may_ask.unwrap_or(true),
             may_reject: spec.may_reject.unwrap_or(true),
             mcp: Arc::clone(&resources.mcp),
@@ -224,30 +207,6 @@ impl Offer {
             }
         }
     }
-}
-
-fn pattern<'a>(
-    text: &'a str,
-    kind: &str,
-    names: Option<Names<'_>>,
-    place: &Place,
-) -> Result<(&'a str, GlobMatcher), Problem> {
-    let Some((server, tool)) = text.split_once('.').filter(|(_, tool)| !tool.is_empty()) else {
-        let problem = Problem::new(place, format!("`{text}` is not a {kind}'s name"));
-        let rest = kind.to_uppercase();
-        let advice = format!("write SERVER.{rest}, or SERVER.* for all of a server's {kind}s");
-        return Err(problem.suggest(advice));
-    };
-    if let Some(names) = names.filter(|names| !names.servers.contains(&server)) {
-        return Err(Problem::unknown(
-            place,
-            "MCP server",
-            server,
-            names.servers.to_vec(),
-        ));
-    }
-    let glob = Glob::new(tool).map_err(|error| Problem::new(place, error.to_string()))?;
-    Ok((server, glob.compile_matcher()))
 }
 
 async fn delegate(task: &Context, name: &str) -> Option<Function> {

@@ -13,6 +13,7 @@ use crate::journal::Path;
 use crate::machine::SealedWebhook;
 use crate::runtime::{Accepted, Command, Delivery, Reply};
 use crate::store::MessageKey;
+use crate::subcall::Inquiry;
 
 /// A [`Command`] without the channel for its reply.
 #[derive(Serialize, Deserialize)]
@@ -23,6 +24,8 @@ pub(super) enum Request {
     Rule(Path, Ruling),
     SetWebhook(Box<SealedWebhook>),
     DeleteWebhook(String),
+    Subcall(Path, Box<Inquiry>),
+    Collect,
 }
 
 /// The same of a [`Delivery`].
@@ -45,6 +48,8 @@ impl Request {
             Command::Rule(path, ruling, _) => Self::Rule(path.clone(), ruling.clone()),
             Command::SetWebhook(webhook, _) => Self::SetWebhook(webhook.clone()),
             Command::DeleteWebhook(id, _) => Self::DeleteWebhook(id.clone()),
+            Command::Subcall(call, inquiry, _) => Self::Subcall(call.clone(), inquiry.clone()),
+            Command::Collect(_) => Self::Collect,
             // Nobody holds a new task, and the store tells a holder of signals.
             Command::Create(..) | Command::Wake => return None,
         })
@@ -60,6 +65,8 @@ impl Request {
             Self::Rule(path, ruling) => asking(|reply| Command::Rule(path, ruling, reply)),
             Self::SetWebhook(webhook) => asking(|reply| Command::SetWebhook(webhook, reply)),
             Self::DeleteWebhook(id) => asking(|reply| Command::DeleteWebhook(id, reply)),
+            Self::Subcall(call, inquiry) => asking(|reply| Command::Subcall(call, inquiry, reply)),
+            Self::Collect => asking(Command::Collect),
         }
     }
 }
@@ -71,7 +78,10 @@ impl Command {
             Self::Message(_, delivery) | Self::Repeat(delivery) => pass_on(answer, delivery.reply),
             Self::Cancel(reply) => pass_on(answer, reply),
             Self::Rule(.., reply) => pass_on(answer, reply),
-            Self::SetWebhook(_, reply) | Self::DeleteWebhook(_, reply) => pass_on(answer, reply),
+            Self::SetWebhook(_, reply) | Self::DeleteWebhook(_, reply) | Self::Collect(reply) => {
+                pass_on(answer, reply)
+            }
+            Self::Subcall(.., reply) => pass_on(answer, reply),
             Self::Create(..) | Self::Wake => {}
         }
     }

@@ -70,7 +70,12 @@ impl Askers {
             Command::Create(..) => {
                 command.refuse(&Error::new(ErrorKind::Internal, "the task id is taken"))
             }
-            Command::Wake => {}
+            Command::Collect(reply) => {
+                machine.collect();
+                self.defer(reply, Ok(()));
+            }
+            // The driver takes a subcall to its hatch.
+            Command::Wake | Command::Subcall(..) => {}
         }
     }
 

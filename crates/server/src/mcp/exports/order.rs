@@ -1,0 +1,82 @@
+//! A call to an exported server as a task, and a repeat of it as the same task.
+
+use axum::response::Response;
+use crosstie_a2a::{Json, Message, Role, Task};
+use crosstie_engine::{Order, Registration, Target, TaskId, View};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::mcp::call::{self, Continuation, Work};
+use crate::mcp::client::{Client, TASKS};
+use crate::mcp::{Fault, Visit};
+
+/// Begins the id of a context whose tasks are all the same call.
+const SAME_CALL: &str = "call-";
+
+pub(super) fn new(visit: &Visit, target: Target, arguments: Json) -> Order {
+    Order {
+        target,
+        arguments,
+        capabilities: capabilities(visit.client),
+    }
+}
+
+/// The server decides by these whether to ask and whether to make a task, as if it were called
+/// directly. For a client of 2025 we follow a task ourselves.
+fn capabilities(client: Client) -> Json {
+    let mut capabilities = json!({});
+    for (mode, is_shown) in [("form", client.form), ("url", client.url)] {
+        if is_shown {
+            capabilities["elicitation"][mode] = json!({});
+        }
+    }
+    if client.tasks || client.revision.is_legacy() {
+        capabilities["extensions"] = json!({ TASKS: {} });
+    }
+    capabilities.into()
+}
+
+/// Has the stand-in do an order. If it `may_wait` for a person, a repeat of it finds its task for as
+/// long as the caller has not been given the result.
+pub(super) async fn place(
+    visit: Visit,
+    agent: &Registration,
+    order: Order,
+    may_wait: bool,
+    continuation: Continuation,
+) -> Result<Response, Fault> {
+    let mut message = Message::new(Role::User, vec![order.to_part()]);
+    let caller = &visit.identity.caller;
+    // Anonymous callers cannot be told apart, so one would get another's result.
+    if may_wait && !caller.is_anonymous() && continuation.request_state.is_none() {
+        message.context_id = context_of(&order)?;
+        let view = View::of(caller, &agent.name);
+        let earlier = visit.app.engine.uncollected(&view, &message.context_id);
+        if let Some(task) = Box::pin(earlier).await? {
+            (message.task_id, message.parts) = (task.to_string(), Vec::new());
+        }
+    }
+    let work = Work {
+        agent: agent.name.clone(),
+        message,
+        is_repeatable: false,
+    };
+    Ok(call::run(visit, work, continuation).await)
+}
+
+/// A model that repeats a call may write its arguments in another order.
+fn context_of(order: &Order) -> Result<String, Fault> {
+    let unreadable = |error| Fault::invalid_params(format!("`arguments`: {error}"));
+    let mut arguments: Value = order.arguments.parse().map_err(unreadable)?;
+    arguments.sort_all_objects();
+    let digest = Sha256::digest(json!([order.target, arguments]).to_string());
+    Ok(format!("{SAME_CALL}{}", hex::encode(&digest[..20])))
+}
+
+/// Call it before a stand-in's task is given to its caller. After its end, the same call is new.
+pub(in crate::mcp) async fn collect(visit: &Visit, id: TaskId, task: &Task) -> Result<(), Fault> {
+    if task.status.state.is_terminal() && task.context_id.starts_with(SAME_CALL) {
+        Box::pin(visit.app.engine.collect(id)).await?;
+    }
+    Ok(())
+}
