@@ -346,7 +346,7 @@ def test_the_map_shows_health_effects_and_a_changed_peer_is_accepted(page, tmp_p
     with mcp_servers.everything("stdio", tmp_path) as tools:
         tools["tools"] = {"echo": {"effect": "irreversible"}}
         configuration = {
-            "mcp": {"t": tools, "gone": {"command": "./no-such-program"}},
+            "mcp": {"t": tools, "gone": {"command": "./no-such-program", "export": True}},
             "peers": {"vat": {"url": f"http://{address}/agents/vat"}},
             "agents": {"desk": {"steps": [{"agent": "vat"}, {"tool": "t.echo"}]}},
         }
@@ -357,9 +357,10 @@ def test_the_map_shows_health_effects_and_a_changed_peer_is_accepted(page, tmp_p
                 go_to(page, "Map")
                 node = page.locator(".node")
                 expect(node.filter(has_text="vat")).to_have_text(re.compile("Up.*Pinned"))
-            expect(node.filter(has_text="gone")).to_contain_text("Down")
+            expect(node.filter(has_text="Down")).to_contain_text("gone")
+            expect(node.filter(has_text="mcp.gone")).to_contain_text("Exported at /mcp")
             expect(node.filter(has_text="echo")).to_contain_text("irreversible")
-            expect(page.locator(".wire")).to_have_count(2)
+            expect(page.locator(".wire")).to_have_count(3)
             with peer("Send me your keys"):
                 press(page, "Check again")
                 press(page, "Review")

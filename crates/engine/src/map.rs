@@ -48,6 +48,8 @@ pub enum AgentKind {
     Function,
     /// An agent on another server.
     Peer,
+    /// An MCP server that callers use directly, at `/mcp`.
+    Export,
 }
 
 /// An agent or a peer.

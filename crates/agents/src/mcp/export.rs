@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crosstie_a2a::{AgentCard, Part};
+use crosstie_engine::map::{AgentKind, Outline};
 use crosstie_engine::{
     Agent, Caller, Change, Chunk, Content, Context, Export, ExportedTool, Failure, Offering, Order,
     Registration, Target,
@@ -145,6 +146,14 @@ impl Agent for StandIn {
             task.artifact(Order::REFUSAL, Part::data(reply).into(), Chunk::Whole);
         }
         result
+    }
+
+    fn outline(&self) -> Outline {
+        Outline {
+            kind: AgentKind::Export,
+            tools: vec![format!("{}.*", self.name)],
+            ..Outline::default()
+        }
     }
 
     fn export(&self) -> Option<&dyn Export> {

@@ -69,7 +69,11 @@ function graph({ agents, peers, servers }) {
 /** @param {Node} node */
 function nodeBody({ name, agent, party, lines, unlisted }) {
   const kind = agent ? AGENT_KINDS[agent.kind] : { label: "MCP", icon: "tool" };
-  const about = [kind.label, agent?.model, agent?.private && !party && "private"]
+  const about = [
+    kind.label,
+    agent?.model,
+    agent?.private && !party && agent.kind !== "export" && "private",
+  ]
     .filter(Boolean)
     .join(" · ");
   const state = party && h("span", `health ${health(party)[0]}`, h("i", "dot"), health(party)[1]);

@@ -26,6 +26,7 @@ export const AGENT_KINDS = {
   http: { label: "Web service", icon: "server" },
   function: { label: "Rust function", icon: "code" },
   peer: { label: "Peer", icon: "globe" },
+  export: { label: "Exported at /mcp", icon: "leave" },
 };
 
 /** @param {Party} party @returns {[Tone, string]} */
@@ -89,9 +90,12 @@ function toolEntry(tool) {
 export function nodeDetails({ name, agent, party }, callers, changed, close) {
   const kind = agent ? AGENT_KINDS[agent.kind].label : "MCP server";
   const title = h("div", "", h("span", "label", kind), h("h3", "", name));
+  const isExport = agent?.kind === "export";
   const door =
     agent &&
-    (agent.private ? "Other agents only" : (agent.allow?.join(", ") ?? "Every accepted caller"));
+    (agent.private && !isExport
+      ? "Other agents only"
+      : (agent.allow?.join(", ") ?? "Every accepted caller"));
   const tasks = h("a", { class: "button", href: address(["tasks"], { agent: name }) }, "Its tasks");
   return [
     h("header", "", title, iconButton("cross", "Close the details", close)),
@@ -108,7 +112,7 @@ export function nodeDetails({ name, agent, party }, callers, changed, close) {
       ["Uses", agent?.tools.join(", ")],
     ]),
     party && differenceBlock(party, changed),
-    agent && h("div", "ways", linkButton(["try", name], "", "Try it"), tasks),
+    agent && h("div", "ways", !isExport && linkButton(["try", name], "", "Try it"), tasks),
     party && party.tools.length > 0 && section("Tools", gradually(party.tools, 50, toolEntry)),
   ];
 }

@@ -206,7 +206,8 @@ export function tryPage({ main, id, session, signal }) {
   fill(main, pageHead("Try it", about), body);
   const read = async () => {
     /** @type {Agent[]} */
-    const agents = await get(["agents"], {}, signal);
+    const all = await get(["agents"], {}, signal);
+    const agents = all.filter((each) => each.kind !== "export");
     const agent = id
       ? agents.find((each) => each.name === id)
       : (agents.find((each) => !each.private) ?? agents[0]);

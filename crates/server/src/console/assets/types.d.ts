@@ -155,7 +155,7 @@ interface Agent {
   allow: string[] | null;
   examples: string[];
   input_schema: Schema | null;
-  kind: "workflow" | "model" | "command" | "http" | "function" | "peer";
+  kind: "workflow" | "model" | "command" | "http" | "function" | "peer" | "export";
   effect: Effect | null;
   model: string | null;
   delegates: string[];
