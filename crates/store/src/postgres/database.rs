@@ -22,13 +22,16 @@ pub(super) const CONNECTING: Duration = Duration::from_secs(10);
 
 pub(super) const SILENT: &str = "the database does not answer";
 
-/// Whatever the database's defaults are. Every statement has an index, and a plan that was made
-/// while the tables were small is kept when they are large, so the other kinds are ruled out.
+/// Whatever the database's defaults are. A node that stops reading a reply is cut off, so that it
+/// keeps no lock. Every statement has an index, and a plan that was made while the tables were
+/// small is kept when they are large, so the other kinds are ruled out.
 const SETTINGS: &str = "
     SET search_path = crosstie;
     SET default_transaction_isolation = 'read committed';
     SET statement_timeout = '60s';
     SET idle_in_transaction_session_timeout = '10s';
+    SET tcp_user_timeout = '10s';
+    SET tcp_keepalives_idle = '60s';
     SET plan_cache_mode = force_generic_plan;
     SET enable_seqscan = off;
     SET enable_bitmapscan = off;
