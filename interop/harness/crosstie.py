@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.mcp_servers import Transport
 from harness.process import PATIENCE, listening, until
 
 ANY_PORT = {"listen": "127.0.0.1:0"}
@@ -24,6 +25,12 @@ class Crosstie:
 
     def agent_url(self, name: str) -> str:
         return f"{self.url}/agents/{name}"
+
+    def mcp_entry(self, transport: Transport) -> dict[str, object]:
+        """How an MCP client reaches it."""
+        if transport == "stdio":
+            return {"command": _binary(), "args": ["mcp", "--url", self.url]}
+        return {"url": f"{self.url}/mcp"}
 
     def inbox(self) -> list[dict[str, Any]]:
         items: list[dict[str, Any]] = json.loads(_command(self.folder, "inbox", "--json"))
@@ -51,12 +58,22 @@ def serving(
 
 
 @contextmanager
-def serving_starter(folder: Path) -> Iterator[Crosstie]:
+def serving_starter(folder: Path, stop: signal.Signals = signal.SIGTERM) -> Iterator[Crosstie]:
     """Serves what `crosstie init` writes, on a free port."""
     _command(folder, "init")
     with (folder / "crosstie.yaml").open("a") as file:
         file.write(f"\nserver: {json.dumps(ANY_PORT)}\n")
-    with _serve(folder) as server:
+    with _serve(folder, stop) as server:
+        yield server
+
+
+@contextmanager
+def serving_again(stopped: Crosstie) -> Iterator[Crosstie]:
+    """Serves the folder of a server that has stopped, on the port that it had."""
+    file = stopped.folder / "crosstie.yaml"
+    address = stopped.url.removeprefix("http://")
+    file.write_text(file.read_text().replace(ANY_PORT["listen"], address))
+    with _serve(stopped.folder) as server:
         yield server
 
 
