@@ -144,6 +144,7 @@ impl Channel {
     /// Whether a form is before a person, who is given all the time that they want.
     pub(super) fn is_asking(&self) -> bool {
         !self.may_have_lost_reply
+            && self.awaits_reply()
             && (self.cursor.elicited.as_ref()).is_some_and(|it| it.is_question)
     }
 

@@ -181,7 +181,9 @@ pub(super) async fn take(
         (Need::Authorization { is_relayed, .. }, _) if !is_relayed => None,
         (_, Action::Decline) => Some(Content::refusal()),
         (Need::Authorization { .. }, Action::Accept) => Some("The user opens the link.".into()),
-        (Need::Answer(form), Action::Accept) => form.answer(content.as_ref()).map(Content::from),
+        (Need::Answer(form), Action::Accept) => form
+            .answer(content.as_ref(), options.json_depth)
+            .map(Content::from),
     };
     let reaction = match answer {
         Some(_) => Reaction::Answered,

@@ -169,9 +169,8 @@ impl Follower {
             let (visit, watch) = (&self.visit, &self.watch);
             let was_asking = self.channel.is_asking();
             Box::pin(self.channel.move_on(visit, watch, wait.as_ref())).await?;
-            // A client that has outlasted the deadline while a person typed is patient.
-            if was_asking && self.deadline <= Instant::now() {
-                self.deadline = Instant::now() + self.visit.app.options.mcp_wait;
+            if was_asking {
+                self.renew_deadline();
             }
         }
         let has_come_to_wait = self.purpose == Purpose::Wait;
@@ -246,6 +245,9 @@ impl Follower {
         }
         if self.channel.awaits_reply() && self.look_at <= now {
             self.look_at = now + LOOK_EVERY;
+            if self.channel.is_asking() {
+                self.renew_deadline();
+            }
             let reaction = self.channel.look_for_reply(&self.watch).await?;
             if reaction == Some(Reaction::Dismissed) {
                 return self.finish().await;
@@ -265,6 +267,14 @@ impl Follower {
         }
         self.channel.withdraw(&self.visit).await;
         self.finish().await
+    }
+
+    /// A client that has outlasted the deadline while a person typed is patient.
+    fn renew_deadline(&mut self) {
+        let now = Instant::now();
+        if self.deadline <= now {
+            self.deadline = now + self.visit.app.options.mcp_wait;
+        }
     }
 
     fn takes_a_task(&self) -> bool {

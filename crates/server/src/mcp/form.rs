@@ -13,10 +13,16 @@ const ANSWER: &str = "answer";
 const TYPES: [&str; 6] = ["object", "array", "string", "number", "integer", "boolean"];
 const FORMATS: [&str; 4] = ["email", "uri", "date", "date-time"];
 
+/// Each field may refer to nearly the whole schema. Where that could copy more bytes than this, a
+/// field with a reference is typed as JSON.
+const MOST_COPIED: usize = 1 << 20;
+
 /// How an answer is asked for. The default takes any text.
 #[derive(Default)]
 pub(super) struct Form {
     pub(super) schema: Option<Value>,
+    /// Whether a reference is replaced by a copy of its target.
+    follows_references: bool,
 }
 
 impl Form {
@@ -36,15 +42,24 @@ impl Form {
             Value::Array(names) => names.iter().any(is_type),
             name => is_type(name),
         };
-        let schema = Some(schema);
-        is_schema.then_some(Self { schema })
+        let fields = schema["properties"].as_object().map_or(1, Map::len);
+        is_schema.then_some(Self {
+            schema: Some(schema),
+            follows_references: fields.saturating_mul(data.as_str().len()) <= MOST_COPIED,
+        })
+    }
+
+    /// Where references lead.
+    fn root(&self) -> &Value {
+        let root = self.schema.as_ref().filter(|_| self.follows_references);
+        root.unwrap_or(&Value::Null)
     }
 
     /// The `requestedSchema`.
     pub(super) fn requested(&self) -> Value {
         let any_text = json!({"type": "string", "title": "Answer"});
         let schema = self.schema.as_ref().unwrap_or(&any_text);
-        let field = |of| simple(of, schema).unwrap_or_else(|| as_json_text(of));
+        let field = |of| simple(of, self.root()).unwrap_or_else(|| as_json_text(of));
         let Some(properties) = schema["properties"].as_object() else {
             let properties = json!({ ANSWER: field(schema) });
             return json!({"type": "object", "properties": properties, "required": [ANSWER]});
@@ -60,7 +75,7 @@ impl Form {
     }
 
     /// The answer that a filled form stands for, unless it is empty where it must not be.
-    pub(super) fn answer(&self, content: Option<&Json>) -> Option<Part> {
+    pub(super) fn answer(&self, content: Option<&Json>, json_depth: usize) -> Option<Part> {
         let fields = content.and_then(|content| content.parse().ok());
         let mut fields: BTreeMap<String, Json> = fields.unwrap_or_default();
         let Some(schema) = &self.schema else {
@@ -70,27 +85,25 @@ impl Form {
         };
         let Some(properties) = schema["properties"].as_object() else {
             let answer = fields.remove(ANSWER)?;
-            return Some(Part::data(read(answer, schema, schema)));
+            return Some(Part::data(self.read(answer, schema, json_depth)));
         };
         for (name, value) in &mut fields {
             if let Some(property) = properties.get(name) {
-                *value = read(value.clone(), property, schema);
+                *value = self.read(value.clone(), property, json_depth);
             }
         }
         Json::new(&fields).ok().map(Part::data)
     }
-}
 
-/// The value of a field. Text that should have been JSON and is not stays text, to be refused.
-fn read(value: Json, field: &Value, root: &Value) -> Json {
-    let text = value.parse::<String>().ok();
-    let text = text.filter(|_| simple(field, root).is_none());
-    let spelled = text.filter(|text| !Json::nests_deeper_than(text.as_bytes(), DEEPEST));
-    spelled.and_then(|text| text.parse().ok()).unwrap_or(value)
+    /// The value of a field. Text that should have been JSON and is not stays text, to be refused.
+    fn read(&self, value: Json, field: &Value, json_depth: usize) -> Json {
+        let text = value.parse::<String>().ok();
+        let text = text.filter(|_| simple(field, self.root()).is_none());
+        // JSON inside a string has not met the request's limit yet.
+        let spelled = text.filter(|text| !Json::nests_deeper_than(text.as_bytes(), json_depth));
+        spelled.and_then(|text| text.parse().ok()).unwrap_or(value)
+    }
 }
-
-/// JSON inside a string has not passed the request's limit. This is that limit's default.
-const DEEPEST: usize = 64;
 
 fn as_json_text(schema: &Value) -> Value {
     let mut field = json!({"type": "string", "description": format!("JSON that fits {schema}")});
@@ -137,11 +150,7 @@ fn unwrapped(schema: &Value, root: &Value) -> Option<Value> {
     }
     if let Some(Value::String(reference)) = field.shift_remove("$ref") {
         let target = root.pointer(reference.strip_prefix('#')?)?;
-        // Copying more than a field's worth for each of many references would be quadratic.
-        for (keyword, value) in target
-            .as_object()
-            .filter(|it| !it.contains_key("properties"))?
-        {
+        for (keyword, value) in target.as_object()? {
             field.entry(keyword).or_insert_with(|| value.clone());
         }
     }
@@ -160,83 +169,4 @@ fn only_one<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn form(schema: Value) -> Form {
-        Form::of(&schema.into()).unwrap()
-    }
-
-    fn data(form: &Form, content: &str) -> String {
-        let answer = form.answer(Some(&content.parse().unwrap())).unwrap();
-        answer.as_data().unwrap().to_string()
-    }
-
-    #[test]
-    fn a_form_that_mcp_allows_is_passed_on_as_it_is() {
-        let titled = json!([{"const": "a", "title": "A"}]);
-        let schema = json!({"type": "object", "required": ["name"], "properties": {
-            "name": {"type": "string", "format": "email", "default": "a@example.com"},
-            "age": {"type": "integer", "minimum": 0},
-            "one": {"type": "string", "oneOf": titled},
-            "old": {"type": "string", "enum": ["a"], "enumNames": ["A"]},
-            "some": {"type": "array", "items": {"type": "string", "enum": ["a", "b"]}},
-            "more": {"type": "array", "items": {"anyOf": titled}},
-        }});
-        let form = form(schema.clone());
-        assert_eq!(form.requested(), schema);
-        let filled = r#"{"age":9007199254740993,"name":"[1]"}"#;
-        assert_eq!(data(&form, filled), filled);
-    }
-
-    #[test]
-    fn generated_schemas_become_simple_fields() {
-        let form = form(
-            json!({"$defs": {"Size": {"enum": ["s", "m"]}}, "properties": {
-                "id": {"type": "string", "format": "uuid"},
-                "note": {"anyOf": [{"type": "string"}, {"type": "null"}], "default": null},
-                "count": {"type": ["integer", "null"]},
-                "size": {"$ref": "#/$defs/Size", "title": "Size"},
-            }}),
-        );
-        let expected = json!({
-            "id": {"type": "string"},
-            "note": {"type": "string"},
-            "count": {"type": "integer"},
-            "size": {"type": "string", "enum": ["s", "m"], "title": "Size"},
-        });
-        assert_eq!(form.requested()["properties"], expected);
-    }
-
-    #[test]
-    fn what_no_field_can_hold_is_typed_as_json() {
-        let form = form(json!({"properties": {"to": {"type": "object"}, "me": {"$ref": "#"}}}));
-        assert_eq!(form.requested()["properties"]["me"]["type"], "string");
-        let filled = r#"{"me":"oops","to":"{\"n\": 7}"}"#;
-        assert_eq!(data(&form, filled), r#"{"me":"oops","to":{"n": 7}}"#);
-    }
-
-    #[test]
-    fn an_answer_that_is_no_object_has_a_field_of_its_own() {
-        let number = form(json!({"type": "integer"}));
-        assert_eq!(number.requested()["required"], json!(["answer"]));
-        assert_eq!(data(&number, r#"{"answer":3}"#), "3");
-        assert_eq!(
-            data(&form(json!({"type": "array"})), r#"{"answer":"[3]"}"#),
-            "[3]"
-        );
-        assert!(number.answer(None).is_none());
-    }
-
-    #[test]
-    fn other_data_is_no_schema() {
-        for data in [
-            json!({"type": "invoice"}),
-            json!([1]),
-            json!("string"),
-            json!({}),
-        ] {
-            assert!(Form::of(&data.into()).is_none());
-        }
-    }
-}
+mod tests;

@@ -195,6 +195,17 @@ impl Exchange {
         }
     }
 
+    /// Reads on until so many comments have come, and no message.
+    pub(crate) async fn expect_keep_alives(&mut self, count: usize) {
+        let Source::Stream(stream) = &mut self.source else {
+            panic!("the reply is no stream");
+        };
+        while stream.comments < count {
+            let line = soon(stream.line()).await.unwrap();
+            assert!(!line.starts_with("data: {"), "{line}");
+        }
+    }
+
     /// The `result`, or the `error`. Only notifications may come before it.
     pub(crate) async fn end(mut self) -> Result<Value, Value> {
         loop {
@@ -212,7 +223,7 @@ impl Exchange {
 
 /// A call of a client that elicits, in either era.
 pub(crate) struct Dialogue {
-    mcp: Mcp,
+    pub(crate) mcp: Mcp,
     params: Value,
     /// In 2025, the call's stream.
     pub(crate) stream: Option<Exchange>,

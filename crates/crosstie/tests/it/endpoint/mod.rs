@@ -1,8 +1,10 @@
 //! Agents as MCP tools, at `/mcp` and through `crosstie mcp`.
 
 mod calls;
+mod chain;
 pub(crate) mod client;
 mod leaving;
+mod nodes;
 mod protection;
 mod questions;
 mod stdio;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::client::{CURRENT, Dialogue, LEGACY, Mcp};
-use super::{accept, eliciting, first_text, only_task, serve, state, task_id};
+use super::{accept, eliciting, first_text, only_task, serve, serve_with, state, task_id};
 use crate::harness::{TaskJson, text};
 
 const ERAS: [&str; 3] = [CURRENT, LEGACY, "2025-06-18"];
@@ -194,5 +194,18 @@ async fn a_form_is_withdrawn_when_its_question_is_answered_over_a2a() {
     let second = call.expect("elicitation/create").await;
     let error = json!({"code": -32603, "message": "no window"});
     mcp.post(json!({"id": second["id"], "error": error})).await;
+    assert_eq!(state(&call.end().await.unwrap()), "input-required");
+}
+
+#[tokio::test]
+async fn a_person_at_a_form_is_given_longer_than_a_task() {
+    let server = serve_with("mcp_wait: 100ms\n  keep_alive: 200ms").await;
+    let mcp = Mcp::connect(&server, LEGACY, eliciting()).await;
+    let asked = server.agent("asks").send(text("hi")).await;
+    let mut call = mcp.begin("asks", json!({"task_id": asked["id"]})).await;
+    let form = call.expect("elicitation/create").await;
+    call.expect_keep_alives(6).await;
+    let dismissal = json!({"id": form["id"], "result": {"action": "cancel"}});
+    assert_eq!(mcp.post(dismissal).await, 202);
     assert_eq!(state(&call.end().await.unwrap()), "input-required");
 }
