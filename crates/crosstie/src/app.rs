@@ -18,7 +18,7 @@ use crosstie_server::console::{self, SignInLink};
 use crosstie_server::{Front, Port, Tls, TlsError};
 use crosstie_store::{DatabaseError, OpenError};
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use url::Url;
 
 pub(crate) use self::live::{Live, ReloadError};
@@ -26,6 +26,7 @@ pub(crate) use self::storage::Keys;
 use self::wiring::Wiring;
 use crate::config::Config;
 use crate::data_dir::Announcement;
+use crate::otel;
 
 /// How many connections may wait to be accepted. The system lowers it to its own limit.
 const BACKLOG: u32 = 4096;
@@ -35,6 +36,8 @@ pub struct App {
     url: Url,
     /// Absent if it is mounted in a router that someone else serves.
     port: Option<Port>,
+    /// The address of `server.metrics_listen`.
+    metrics: Option<(TcpListener, Url)>,
     /// Before `live`, so that it is withdrawn while the folder is still locked.
     announcement: Announcement,
     live: Arc<Live>,
@@ -52,8 +55,10 @@ pub enum StartError {
         cause: io::Error,
     },
     /// Its address is taken or not allowed.
-    #[error("cannot listen on {address}: {cause}; set another address in `server.listen`")]
+    #[error("cannot listen on {address}: {cause}; set another address in `server.{key}`")]
     Listen {
+        /// Its setting.
+        key: &'static str,
         /// The address.
         address: SocketAddr,
         /// What the system said.
@@ -117,10 +122,15 @@ impl App {
         let scheme = if tls.is_some() { "https" } else { "http" };
         let (listener, url) = match mounted {
             Some(url) => (None, url),
-            None => listen(address, scheme)
-                .map(|(listener, url)| (Some(listener), url))
-                .map_err(|cause| StartError::Listen { address, cause })?,
+            None => {
+                listen("listen", address, scheme).map(|(listener, url)| (Some(listener), url))?
+            }
         };
+        let metrics = server.metrics_listen;
+        let metrics = metrics
+            .map(|address| listen("metrics_listen", address, "http"))
+            .transpose()?;
+        otel::start();
         let certificate = tls.as_ref().map(Tls::certificate);
         let announcement = folder.announce(&url, certificate).map_err(in_folder)?;
 
@@ -163,6 +173,7 @@ impl App {
         Ok(Self {
             url,
             port,
+            metrics,
             announcement,
             live,
         })
@@ -176,6 +187,11 @@ impl App {
     /// The address that its cards advertise.
     pub fn public_url(&self) -> &Url {
         &self.live.wiring.public_url
+    }
+
+    /// Where it serves metrics without credentials, if it does.
+    pub fn metrics_url(&self) -> Option<&Url> {
+        self.metrics.as_ref().map(|(_, url)| url)
     }
 
     /// The token that opens its admin API.
@@ -209,6 +225,24 @@ impl App {
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let live = &self.live;
         let tending = tokio::spawn(Arc::clone(live).tend());
+        let (keep_scraping, stop_scraping) = oneshot::channel::<()>();
+        let scraping = async {
+            if let Some((listener, _)) = self.metrics {
+                let keep_alive = live.config().server.keep_alive;
+                let router = crosstie_server::metrics_router(live.engine.clone());
+                let front = Arc::new(ArcSwap::from_pointee(Front { router, tls: None }));
+                let stopped = async { drop(stop_scraping.await) };
+                crosstie_server::serve(
+                    Port {
+                        listener,
+                        keep_alive,
+                    },
+                    front,
+                    stopped,
+                )
+                .await;
+            }
+        };
         let drained = async {
             stop.await;
             tending.abort();
@@ -216,16 +250,33 @@ impl App {
             drop(tending.await);
             live.engine.drain(live.config().server.grace).await;
         };
-        match self.port {
-            Some(port) => crosstie_server::serve(port, Arc::clone(&live.front), drained).await,
-            None => drained.await,
-        }
+        let serving = async {
+            match self.port {
+                Some(port) => crosstie_server::serve(port, Arc::clone(&live.front), drained).await,
+                None => drained.await,
+            }
+            drop(keep_scraping);
+        };
+        tokio::join!(serving, scraping);
         drop(self.announcement);
-        live.config().mcp.shutdown().await;
+        let config = live.config();
+        tokio::join!(config.mcp.shutdown(), otel::flush());
     }
 }
 
-fn listen(address: SocketAddr, scheme: &str) -> io::Result<(TcpListener, Url)> {
+fn listen(
+    key: &'static str,
+    address: SocketAddr,
+    scheme: &str,
+) -> Result<(TcpListener, Url), StartError> {
+    bind(address, scheme).map_err(|cause| StartError::Listen {
+        key,
+        address,
+        cause,
+    })
+}
+
+fn bind(address: SocketAddr, scheme: &str) -> io::Result<(TcpListener, Url)> {
     let socket = match address {
         SocketAddr::V4(_) => TcpSocket::new_v4()?,
         SocketAddr::V6(_) => TcpSocket::new_v6()?,

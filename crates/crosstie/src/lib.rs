@@ -22,6 +22,7 @@
 mod app;
 mod data_dir;
 mod library;
+mod otel;
 
 // The binary and the tests need these. They are no part of the API.
 #[doc(hidden)]

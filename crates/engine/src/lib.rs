@@ -35,6 +35,7 @@ pub mod secrets;
 mod signal;
 pub mod store;
 mod subcall;
+pub mod telemetry;
 pub mod timeline;
 pub mod trust;
 mod usage;

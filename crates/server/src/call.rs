@@ -3,6 +3,7 @@
 //! A binding only translates. It admits a [`Visitor`] before it reads the body, turns the request
 //! into an [`Operation`], and writes the [`Outcome`].
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -15,6 +16,7 @@ use crosstie_a2a::{
     SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
     TaskPushNotificationConfig, TaskPushNotificationConfigRequest, Version,
 };
+use crosstie_engine::telemetry::{self, Binding, Method};
 use crosstie_engine::{Subscription, View};
 use serde::Serialize;
 
@@ -23,7 +25,7 @@ use crate::card::Card;
 use crate::negotiation::{Active, check_version};
 use crate::reply::Refusal;
 use crate::routes::App;
-use crate::sse;
+use crate::{observe, sse};
 
 /// A request of the protocol, whatever wire it came on.
 #[allow(clippy::large_enum_variant, reason = "the largest is the commonest")]
@@ -84,13 +86,14 @@ impl<'a> Visitor<'a> {
     }
 
     /// Finds the agent that is called.
-    pub(crate) fn calling(&'a self, agent: &'a str) -> Result<Call<'a>, Refusal> {
+    pub(crate) fn calling(&'a self, agent: &'a str, binding: Binding) -> Result<Call<'a>, Refusal> {
         let card = self.app.card(agent)?;
-        self.identity.check_allowed(&card.agent)?;
+        (self.identity.check_allowed(&card.agent)).inspect_err(Refusal::count)?;
         Ok(Call {
             visitor: self,
             card,
             agent,
+            binding,
         })
     }
 }
@@ -100,6 +103,7 @@ pub(crate) struct Call<'a> {
     visitor: &'a Visitor<'a>,
     agent: &'a str,
     card: &'a Card,
+    binding: Binding,
 }
 
 impl Call<'_> {
@@ -119,7 +123,21 @@ impl Call<'_> {
         operation: Result<Operation, Error>,
         write: impl FnOnce(Result<Outcome, Error>) -> Response,
     ) -> Response {
-        let Visitor { app, head, .. } = self.visitor;
+        let Visitor {
+            app,
+            head,
+            identity,
+        } = self.visitor;
+        let method = operation.as_ref().map_or(Method::Other, observe::method);
+        let (caller, header) = (&identity.caller.id, |name: &str| {
+            observe::header(&head.headers, name)
+        });
+        let mut observed =
+            telemetry::Request::begin(self.binding, method, caller, self.agent, header);
+        if let Some(span) = observed.span() {
+            span.set("a2a.protocol.version", version.as_str());
+            span.text("gen_ai.agent.name", self.agent);
+        }
         // The version comes first, because it explains why a request could not be read.
         let agreed = check_version(head, version, &app.options.a2a_versions)
             .and(operation)
@@ -131,14 +149,19 @@ impl Call<'_> {
             });
         let (mut operation, extensions) = match agreed {
             Ok(agreed) => agreed,
-            Err(error) => return write(Err(error)),
+            Err(error) => {
+                observed.end(None, Some(error.kind.into()));
+                return write(Err(error));
+            }
         };
         if let Operation::Send(request) | Operation::Stream(request) = &mut operation
             && let Some(message) = &mut request.message
         {
             extensions.note_in(message);
         }
-        let mut response = write(self.perform(operation).await);
+        let outcome = observed.within(pin!(self.perform(operation))).await;
+        let span = observe::end(observed, &outcome);
+        let mut response = observe::until_the_end(write(outcome), span);
         extensions.echo(&head.headers, response.headers_mut());
         response
     }

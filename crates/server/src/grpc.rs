@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use crosstie_a2a::grpc::{self, Code, Convert, FrameError, Status, pb};
 use crosstie_a2a::{Error, ErrorKind, Json, StreamResponse};
 use crosstie_engine::Subscription;
+use crosstie_engine::telemetry::Binding;
 use futures::{Stream, StreamExt, stream};
 use http_body_util::StreamBody;
 use hyper::body::Frame;
@@ -50,7 +51,10 @@ async fn answer(app: &App, method: &str, request: Request) -> Result<Response, S
         Ok(Outcome::Stream(events)) => respond(frames(events)),
         Err(error) => refuse(status(error)),
     };
-    Ok(visitor.calling(agent)?.answer(operation, write).await)
+    Ok(visitor
+        .calling(agent, Binding::Grpc)?
+        .answer(operation, write)
+        .await)
 }
 
 async fn read_message(body: Body, limit: usize) -> Result<Bytes, Status> {

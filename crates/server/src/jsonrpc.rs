@@ -8,6 +8,7 @@ use axum::response::Response;
 use crosstie_a2a::jsonrpc::{self, Failure, Success};
 use crosstie_a2a::{Error, ErrorKind, Version};
 use crosstie_engine::Update;
+use crosstie_engine::telemetry::Binding;
 use serde_json::value::RawValue;
 
 use crate::call::{Operation, Outcome, Visitor};
@@ -23,7 +24,7 @@ pub(crate) async fn call(
     request: Request,
 ) -> Result<Response, Refusal> {
     let (visitor, body) = Visitor::admit(&app, request).await?;
-    let call = visitor.calling(&agent)?;
+    let call = visitor.calling(&agent, Binding::JsonRpc)?;
     let body = match body::read_json(&visitor.head.headers, body, &app.options).await {
         Ok(body) => body,
         Err((status, error)) => return Ok(failure(status, RawValue::NULL, &error)),

@@ -6,6 +6,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use crosstie_a2a::grpc::{Code, Status};
 use crosstie_a2a::{Error, ErrorKind};
+use crosstie_engine::telemetry::metrics::{self, Refused};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -46,6 +47,18 @@ impl Refusal {
             retry_after,
             ..self
         }
+    }
+
+    /// Notes that a request got no further than the door.
+    pub(crate) fn count(&self) {
+        metrics::count_refusal(match self.status {
+            StatusCode::UNAUTHORIZED => Refused::Unauthenticated,
+            StatusCode::FORBIDDEN => Refused::Forbidden,
+            StatusCode::TOO_MANY_REQUESTS => Refused::RateLimited,
+            _ => return,
+        });
+        let (status, reason) = (self.status.as_u16(), &self.cause.message);
+        tracing::debug!(target: "crosstie::request", status, reason, "refused a request");
     }
 
     fn of(status: StatusCode, cause: Status) -> Self {

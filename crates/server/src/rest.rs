@@ -11,6 +11,7 @@ use crosstie_a2a::{
     CancelTaskRequest, Error, ErrorKind, GetTaskRequest, ListTaskPushNotificationConfigsRequest,
     SubscribeToTaskRequest, TaskPushNotificationConfig, TaskPushNotificationConfigRequest,
 };
+use crosstie_engine::telemetry::Binding;
 use percent_encoding::percent_decode_str;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value};
@@ -46,7 +47,7 @@ async fn answer(
     request: Request,
 ) -> Result<Response, Refusal> {
     let (visitor, body) = Visitor::admit(app, request).await?;
-    let call = visitor.calling(agent)?;
+    let call = visitor.calling(agent, Binding::Rest)?;
     let head = &visitor.head;
     let body = body::read_json(&head.headers, body, &app.options).await?;
     let operation = operation(head, &segments(head.uri.path(), resource), &body);

@@ -18,7 +18,7 @@ use crosstie_engine::Engine;
 use crate::auth::Door;
 use crate::card::{self, Card};
 use crate::reply::Refusal;
-use crate::{Options, admin, grpc, jsonrpc, local, mcp, rest};
+use crate::{Options, admin, grpc, jsonrpc, local, mcp, metrics, rest};
 
 /// What every handler has.
 pub(crate) struct App {
@@ -77,6 +77,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
         ("/agents/{agent}".to_owned(), post(jsonrpc::call)),
         (mcp::PATH.to_owned(), mcp::route()),
         ("/agents".to_owned(), get(crate::catalogue::list)),
+        (metrics::PATH.to_owned(), get(metrics::for_operator)),
         (format!("{SERVICE_PATH}/{{method}}"), post(grpc::call)),
     ]);
     let mut open = vec![

@@ -13,7 +13,7 @@ use serde_json::Value;
 use sse_stream::SseStream;
 use url::{Host, Url};
 
-use super::{Error, Event, Events, Options, pin};
+use super::{Error, Event, Events, Options, carried, pin};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REDIRECTS: usize = 5;
@@ -75,7 +75,7 @@ impl Http {
 
     /// Begins a request. `url` has the origin that this was made for.
     pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        self.client.request(method, url)
+        carried::add_to(self.client.request(method, url))
     }
 
     /// Reads a reply as JSON. Any status but success is an error.

@@ -16,6 +16,7 @@
 
 mod binding;
 mod card;
+mod carried;
 mod discovery;
 mod error;
 mod follower;
@@ -33,6 +34,7 @@ use std::time::Duration;
 use binding::Binding;
 pub use binding::{Event, Events};
 pub use card::{FoundCard, find_card};
+pub use carried::carrying;
 pub use discovery::endpoint;
 pub use error::Error;
 pub use follower::Follower;

@@ -138,6 +138,11 @@ impl TaskState {
         "auth-required",
     ];
 
+    /// The protocol's name for it, such as `TASK_STATE_WORKING`.
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
     /// Whether the task has ended for good.
     pub fn is_terminal(self) -> bool {
         matches!(
@@ -184,7 +189,7 @@ impl FromStr for TaskState {
 
 impl Serialize for TaskState {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(Self::NAMES[*self as usize])
+        serializer.serialize_str(self.name())
     }
 }
 

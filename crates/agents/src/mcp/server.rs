@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crosstie_engine::Need;
+use crosstie_engine::telemetry::Span;
 use futures::future::{BoxFuture, FutureExt, Shared, join_all};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -93,6 +94,17 @@ impl Session {
 }
 
 impl Server {
+    /// Says in the span of a request where it goes.
+    pub(super) fn describe(&self, span: &mut Span) {
+        match &self.endpoint {
+            Endpoint::Stdio(_) => span.set("network.transport", "pipe"),
+            Endpoint::Http { url, .. } => span
+                .set("network.transport", "tcp")
+                .set("network.protocol.name", "http")
+                .server(url.host_str(), url.port_or_known_default()),
+        };
+    }
+
     pub(super) fn new(
         name: &str,
         spec: &ServerSpec,

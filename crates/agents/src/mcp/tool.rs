@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crosstie_a2a::{Json, Part};
+use crosstie_engine::telemetry::Span;
 use crosstie_engine::{Call, CallError, Callee, Content, Context, Rules, Undelivered};
 use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, GetMeta, ServerResult};
 use serde_json::{Value, json};
@@ -41,6 +42,14 @@ impl Tool {
     }
 
     pub(super) fn request(&self, call: &Call, sequel: &Sequel) -> ClientRequest {
+        let mut request = self.untraced_request(call, sequel);
+        for (key, value) in call.task.trace_fields() {
+            request.get_meta_mut().insert(key.into(), value.into());
+        }
+        request
+    }
+
+    fn untraced_request(&self, call: &Call, sequel: &Sequel) -> ClientRequest {
         let Sequel { responses, state } = sequel.clone();
         if self.method != Method::Tool {
             let mut params = self.method.params(&call.arguments);
@@ -76,6 +85,28 @@ impl Tool {
             Method::Prompt if self.relay.is_none() => result::messages(&reply),
             _ => result::whole(reply),
         }
+    }
+
+    /// A resource's address is left out, as it may be made from a message.
+    fn describe(&self, span: &mut Span, arguments: &Value) {
+        let (method, key, target) = match self.method {
+            Method::Tool => ("tools/call", "gen_ai.tool.name", Some(&*self.name)),
+            Method::Prompt => (
+                &*self.name,
+                "gen_ai.prompt.name",
+                arguments["name"].as_str(),
+            ),
+            _ => (&*self.name, "", None),
+        };
+        span.name(method).text("mcp.method.name", method);
+        if let Some(target) = target {
+            span.name(format_args!("{method} {target}"))
+                .text(key, target);
+        }
+        if self.method == Method::Tool {
+            span.set("gen_ai.operation.name", "execute_tool");
+        }
+        self.server.describe(span);
     }
 
     async fn list_resources(&self) -> Result<Content, ConnectError> {
@@ -147,6 +178,19 @@ impl Tool {
     }
 }
 
+fn describe_refusal(span: &mut Span, refusal: &Refusal) {
+    match refusal {
+        Refusal::Error(error) => {
+            span.fail(error.code.0)
+                .text("rpc.response.status_code", error.code.0);
+        }
+        Refusal::Result(_) => {
+            span.fail("tool_error");
+        }
+        Refusal::Other => {}
+    }
+}
+
 #[async_trait]
 impl Callee for Tool {
     async fn prepare(&self, arguments: &Value) -> Result<Arc<Rules>, crosstie_engine::Failure> {
@@ -172,10 +216,15 @@ impl Callee for Tool {
     }
 
     async fn call(&self, call: Call) -> Result<Content, CallError> {
+        call.task
+            .describe(|span| self.describe(span, &call.arguments));
         let result = match self.method {
             Method::List => (Box::pin(self.list_resources()).await).map_err(Failure::Unreachable),
             _ => Conversation::hold(self, &call).await,
         };
+        if let Err(Failure::Refused { reply, .. }) = &result {
+            call.task.describe(|span| describe_refusal(span, reply));
+        }
         let result = result.map_err(|failure| self.error(failure));
         if let Err(CallError::NotSent(_)) = result {
             self.server

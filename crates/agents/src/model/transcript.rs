@@ -33,6 +33,18 @@ pub(super) struct Reply {
     pub(super) thoughts: Vec<Thought>,
 }
 
+impl Reply {
+    /// In the words of OpenTelemetry's conventions.
+    pub(super) fn finish_reason(&self) -> &'static str {
+        match self.ending {
+            Ending::Finished if self.calls.is_empty() => "stop",
+            Ending::Finished => "tool_call",
+            Ending::CutOff => "length",
+            Ending::Filtered(_) => "content_filter",
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct FunctionCall {
     pub(super) name: String,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use crosstie_engine::telemetry::metrics;
 use crosstie_engine::timeline::MODEL_CALL;
 use crosstie_engine::{
     Call, CallError, Callee, Chunk, Content, Context, Effect, Failure, RESULT, Rules, secrets,
@@ -78,9 +79,20 @@ impl Callee for Attempt {
     }
 
     async fn call(&self, call: Call) -> Result<Content, CallError> {
-        let reply = self.stream(&call.task).await;
+        let (model, task) = (&self.turn.model, &call.task);
+        task.describe(|span| {
+            model.describe(span);
+            span.text("gen_ai.conversation.id", task.context_id());
+        });
+        let reply = self.stream(task).await;
         let reply = reply.map_err(|trouble| self.error(trouble))?;
-        call.task.add_usage(reply.usage);
+        task.add_usage(reply.usage);
+        metrics::count_tokens(&model.name, reply.usage);
+        task.describe(|span| {
+            span.count("gen_ai.usage.input_tokens", reply.usage.input_tokens)
+                .count("gen_ai.usage.output_tokens", reply.usage.output_tokens)
+                .words("gen_ai.response.finish_reasons", reply.finish_reason());
+        });
         Ok(journaled(&reply))
     }
 }
@@ -89,7 +101,8 @@ impl Attempt {
     /// The first chunk replaces the result, which may hold the text of an earlier turn or try.
     async fn stream(&self, task: &Context) -> Result<Reply, Trouble> {
         let turn = &*self.turn;
-        let mut incoming = turn.model.ask(&turn.prompt, turn.reply_limit).await?;
+        let asked = (turn.model).ask(&turn.prompt, turn.reply_limit, task.trace_fields());
+        let mut incoming = asked.await?;
         let (mut unsent, mut chunk, mut due) = (String::new(), Chunk::First, Instant::now());
         let mut send = |unsent: &mut String| {
             if !unsent.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use crosstie_a2a::client::{Client, Error, Follower};
+use crosstie_a2a::client::{Client, Error, Follower, carrying};
 use crosstie_a2a::{Json, Message, Part, Role, SendMessageResponse};
 use crosstie_engine::{
     Approval, Call, CallError, Callee, Content, Context, DEPTH_KEY, Effect, Failure, RECEIPT_TYPE,
@@ -66,7 +66,8 @@ impl Callee for Brief {
         // The key alone is the same for each try of a step, and a peer that knows the id would
         // answer a new try with the task that failed.
         let id = format!("{}-{}", call.task.id(), call.idempotency_key);
-        let mut follower = self.send(message(&call.task, id)).await?;
+        call.task.describe(|span| self.link.describe(span));
+        let mut follower = self.send(message(&call.task, id), &call.task).await?;
         let remote = follower.task();
         if remote.id.is_empty() {
             return match follower.settle(|_| {}).await {
@@ -90,12 +91,12 @@ impl Callee for Brief {
 
 impl Brief {
     /// A 401 means that the message did nothing, so it is sent once more with a new token.
-    async fn send(&self, message: Message) -> Result<Follower, CallError> {
+    async fn send(&self, message: Message, task: &Context) -> Result<Follower, CallError> {
         let mut line = Line::new(&self.link, &self.caller);
         let mut may_renew = true;
         loop {
             let client = line.client().await.map_err(CallError::Unauthorized)?;
-            match Sending::start(client, message.clone()).finish().await {
+            match Sending::start(client, message.clone(), task).finish().await {
                 Err(error) if may_renew && line.doubt(&error) => may_renew = false,
                 sent => return sent.map_err(|error| self.failed(&error)),
             }
@@ -170,9 +171,10 @@ struct Sending {
 }
 
 impl Sending {
-    fn start(client: Client, message: Message) -> Self {
+    fn start(client: Client, message: Message, task: &Context) -> Self {
         let sender = client.clone();
-        let reply = Some(tokio::spawn(async move { sender.start(message).await }));
+        let send = async move { sender.start(message).await };
+        let reply = Some(tokio::spawn(carrying(task.trace_fields(), send)));
         Self { client, reply }
     }
 

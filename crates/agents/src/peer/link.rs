@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use crosstie_a2a::client::{Client, Error, FoundCard, Options};
 use crosstie_a2a::{AgentCard, Timestamp};
+use crosstie_engine::telemetry::Span;
 use crosstie_engine::{Health, Remote, Sighting};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -91,6 +92,19 @@ impl Link {
             Some(contact) => Ok(contact),
             None => self.discover().await,
         }
+    }
+
+    /// Says in the span of a first message where it goes.
+    pub(super) fn describe(&self, span: &mut Span) {
+        let card = self.sighting().card;
+        let method = match card.and_then(|card| card.capabilities.streaming) {
+            Some(true) => "SendStreamingMessage",
+            _ => "SendMessage",
+        };
+        span.name(method)
+            .set("a2a.method.name", method)
+            .text("gen_ai.agent.name", &self.name)
+            .server(self.url.host_str(), self.url.port_or_known_default());
     }
 
     /// A client that sends `pass`, if the card's address has the configured origin.

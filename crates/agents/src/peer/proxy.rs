@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use crosstie_a2a::client::Error;
+use crosstie_a2a::client::{Error, carrying};
 use crosstie_a2a::{Json, Message, Role};
 use crosstie_engine::map::{AgentKind, Outline};
 use crosstie_engine::{Agent, Content, Context, Failure, Remote, Rules, Undelivered};
@@ -54,7 +54,9 @@ impl Agent for Proxy {
             let result = task.with_credentials(|| {
                 let (opened, given) = (follower.take(), answer.clone());
                 task.watch(step, |task| {
-                    Following::new(&self.link, &receipt.task_id, task, given).run(opened)
+                    let trace = task.trace_fields();
+                    let following = Following::new(&self.link, &receipt.task_id, task, given);
+                    carrying(trace, following.run(opened))
                 })
             });
             let result = result.await?;

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
+use crosstie_engine::telemetry::Span;
 use crosstie_engine::{CallError, Caller};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
@@ -83,6 +84,12 @@ impl Http {
 
     pub(super) fn login(&self, caller: &Caller) -> Option<Login> {
         Some(self.address.access.as_ref()?.login(&caller.id))
+    }
+
+    /// Says in the span of a run where it goes.
+    pub(super) fn describe(&self, span: &mut Span) {
+        let url = &self.address.url;
+        span.server(url.host_str(), url.port_or_known_default());
     }
 
     /// Posts once, reads the reply to its end, and gives its media type.

@@ -32,6 +32,14 @@ impl Run {
             "idempotency-key",
             key,
         )];
+        for (header, value) in call.task.trace_fields() {
+            let variable = match header {
+                "traceparent" => "TRACEPARENT",
+                "tracestate" => "TRACESTATE",
+                _ => "BAGGAGE",
+            };
+            settings.push(Setting::new(variable, header, value));
+        }
         if let Some(calls) = &self.program.calls {
             let token = call.task.pass_token(self.program.timeout);
             let is_child = matches!(self.program.transport, Transport::Command(_));
@@ -73,6 +81,7 @@ impl Callee for Run {
                 command.run(name, body, settings, slot, &mut output).await
             }
             Transport::Http(http) => {
+                call.task.describe(|span| http.describe(span));
                 http.post(name, body, settings, self.login.as_ref(), &mut output)
                     .await
             }

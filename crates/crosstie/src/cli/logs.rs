@@ -1,6 +1,6 @@
 //! The log, on standard error.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use crosstie_engine::secrets;
@@ -12,11 +12,22 @@ use super::exit::Exit;
 use super::terminal::safe;
 
 const FILTER_VARIABLE: &str = "CROSSTIE_LOG";
+const FORMAT_VARIABLE: &str = "CROSSTIE_LOG_FORMAT";
 
 /// The filter that the environment names.
 pub(super) fn chosen() -> Option<String> {
     let chosen = std::env::var(FILTER_VARIABLE).ok();
     chosen.filter(|chosen| !chosen.is_empty())
+}
+
+/// Whether a server's log is JSON. Unless the environment says, it is wherever no person watches.
+pub(super) fn is_for_machines() -> anyhow::Result<bool> {
+    match std::env::var(FORMAT_VARIABLE).unwrap_or_default().as_str() {
+        "" => Ok(!io::stderr().is_terminal()),
+        "json" => Ok(true),
+        "text" => Ok(false),
+        _ => Err(Exit::Usage.because(format!("{FORMAT_VARIABLE} is neither `text` nor `json`"))),
+    }
 }
 
 /// Starts logging what `filter` lets through, unless the environment names another filter.

@@ -16,9 +16,9 @@ use crate::config::Config;
 
 /// Run the server
 ///
-/// The log goes to standard error; CROSSTIE_LOG=debug shows more. SIGINT or SIGTERM stops the
-/// server once its running calls have ended, and a second one stops it at once. SIGHUP reloads the
-/// configuration.
+/// The log goes to standard error, as JSON unless that is a terminal; CROSSTIE_LOG=debug shows more.
+/// SIGINT or SIGTERM stops the server once its running calls have ended, and a second one stops it
+/// at once. SIGHUP reloads the configuration.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  crosstie serve\n  crosstie serve --config agents/crosstie.yaml\n  crosstie serve --watch"
@@ -44,7 +44,7 @@ pub(crate) async fn serve_embedded(config: Config) -> anyhow::Result<()> {
 async fn serve(config: Config, watch: Option<Watch>, json: bool) -> Outcome {
     // A program that embeds the server may have a log of its own.
     if tracing::dispatcher::get_default(|log| log.is::<NoSubscriber>()) {
-        logs::start("warn,crosstie=info", json)?;
+        logs::start("warn,crosstie=info", json || logs::is_for_machines()?)?;
     }
     // Before the start, which may already take up tasks and begin calls.
     let mut signals = Signals::catch()?;
@@ -78,6 +78,9 @@ fn announce(app: &App, json: bool) {
     let served = agents.iter().filter(|agent| !agent.private);
     let names: Vec<_> = served.map(|agent| &agent.name).collect();
     tracing::info!("listening on {url}");
+    if let Some(url) = app.metrics_url() {
+        tracing::info!("serving metrics at {url}metrics");
+    }
     for name in &names {
         tracing::info!("serving {name} at {public_url}/agents/{name}");
     }

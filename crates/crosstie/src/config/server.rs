@@ -35,6 +35,8 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(20);
 pub(super) struct ServerSpec {
     /// The address and port. The default is 127.0.0.1:7400, and port 0 is any free one.
     pub(super) listen: Option<String>,
+    /// An address and port that serves `/metrics` without the operator token, and nothing else.
+    metrics_listen: Option<String>,
     /// The address that cards advertise. It may have a path. The default follows from `listen`.
     pub(super) public_url: Option<String>,
     /// The folder of the database and the operator token. The default is `.crosstie`.
@@ -101,6 +103,8 @@ impl TlsFiles {
 pub struct Server {
     /// Where to listen.
     pub listen: SocketAddr,
+    /// Where metrics are served without credentials.
+    pub metrics_listen: Option<SocketAddr>,
     /// What cards advertise, if not the address that is listened on.
     pub public_url: Option<Url>,
     /// Where tasks and the operator token are kept.
@@ -142,8 +146,12 @@ pub(super) fn place(key: &str) -> Place {
 impl ServerSpec {
     /// After a problem the result must not be used.
     pub(super) fn resolve(self, folder: &Path, problems: &mut Vec<Problem>) -> Server {
-        let listen = self.listen.as_deref().map(listen).transpose();
-        let listen = listen.map_err(|problem| problems.push(problem));
+        let mut address = |key, text: Option<String>| {
+            let address = socket_address(key, &text?);
+            address.map_err(|problem| problems.push(problem)).ok()
+        };
+        let listen = address("listen", self.listen);
+        let metrics_listen = address("metrics_listen", self.metrics_listen);
         let public_url = self.public_url.as_deref().map(public_url).transpose();
         let public_url = public_url.map_err(|problem| problems.push(problem));
         let notify = self
@@ -196,7 +204,8 @@ impl ServerSpec {
             auth: None,
             a2a_versions: versions.ok().flatten().unwrap_or(Version::ALL.into()),
             allow_addresses: AddressRule::allowing(ranges.collect()),
-            listen: listen.ok().flatten().unwrap_or(DEFAULT_LISTEN),
+            listen: listen.unwrap_or(DEFAULT_LISTEN),
+            metrics_listen,
             public_url: public_url.ok().flatten(),
             data_dir: DataDir::new(folder.join(data_dir)),
             keep_alive,
@@ -240,7 +249,7 @@ impl Server {
     }
 }
 
-fn listen(text: &str) -> Result<SocketAddr, Problem> {
+fn socket_address(key: &str, text: &str) -> Result<SocketAddr, Problem> {
     let address = match text.strip_prefix("localhost:") {
         Some(port) => format!("127.0.0.1:{port}").parse(),
         None => text.parse(),
@@ -250,7 +259,7 @@ fn listen(text: &str) -> Result<SocketAddr, Problem> {
             .trim_start_matches(':')
             .parse()
             .unwrap_or(DEFAULT_LISTEN.port());
-        Problem::new(&place("listen"), "expected an IP address with a port")
+        Problem::new(&place(key), "expected an IP address with a port")
             .suggest(format!("for example `127.0.0.1:{port}`"))
     })
 }

@@ -22,6 +22,7 @@ mod mcp;
 mod mcp_files;
 mod model;
 mod negotiation;
+mod observability;
 mod old_version;
 mod onboarding;
 mod openapi;

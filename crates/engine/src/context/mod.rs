@@ -11,6 +11,7 @@ mod scope;
 mod sequencer;
 mod step;
 mod subcalls;
+mod trace;
 
 use std::future::Future;
 use std::sync::Arc;

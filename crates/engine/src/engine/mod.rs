@@ -2,6 +2,7 @@
 
 mod dedupe;
 mod drain;
+mod metrics;
 mod modes;
 mod operator;
 mod query;

@@ -12,6 +12,7 @@ use crate::machine::SealedWebhook;
 use crate::runtime::{Accepted, Canceled, Command, Delivery, Reply, Until};
 use crate::signal::Start;
 use crate::store::{MessageKey, Read};
+use crate::telemetry::TraceContext;
 use crate::{Caller, DEPTH_KEY, Registration, Subscription, TaskId, View};
 
 /// Ids are indexed and repeated in every event.
@@ -262,6 +263,7 @@ impl Engine {
                         definition: None,
                         parent: None,
                         depth: depth(&message),
+                        trace: TraceContext::current(),
                     },
                     message,
                 });

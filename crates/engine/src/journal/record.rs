@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Path;
 use crate::decision::Decision;
+use crate::telemetry::TraceContext;
 use crate::{Caller, Content, Effect, Failure, ItemKind, Need, Ruling, TaskId, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +76,9 @@ pub(crate) struct Origin {
     /// How many delegations led to it, on other servers too.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) depth: usize,
+    /// The span above the task's own, if it began while its server was tracing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<Arc<TraceContext>>,
 }
 
 fn is_zero(number: &usize) -> bool {

@@ -38,6 +38,7 @@ impl Machine {
                     definition: None,
                     parent: Some(parent),
                     depth: self.origin.depth + 1,
+                    trace: (self.origin.trace.as_ref()).map(|it| it.of_task(self.head.id).into()),
                 },
                 message,
             };

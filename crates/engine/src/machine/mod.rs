@@ -29,6 +29,7 @@ use crate::journal::{Journal, Mark, Origin, Path, Record};
 use crate::outbox::Letter;
 use crate::signal::{Signal, Start};
 use crate::store::{Awaited, Head, MessageKey, SignalId};
+use crate::telemetry::Trail;
 use crate::{Item, ItemId, TaskId};
 
 pub(crate) struct Machine {
@@ -51,6 +52,7 @@ pub(crate) struct Machine {
     pub(crate) ended: Vec<Path>,
     /// Whether the agent's result is meant as a direct reply. A replay says so again.
     pub(crate) wants_to_reply: bool,
+    pub(crate) trail: Trail,
 }
 
 /// What the next commit must hold, besides events.
@@ -115,11 +117,13 @@ impl Machine {
             unsaved: Unsaved::default(),
             ended: Vec::new(),
             wants_to_reply: false,
+            trail: Trail::default(),
         }
     }
 
     fn record(&mut self, record: Record) {
         self.audit_if_due(&record);
+        self.trail.note(&record);
         event::write_line(&mut self.unsaved.journal, &record);
         self.journal.apply(self.head.id, record);
     }

@@ -118,6 +118,7 @@ impl World {
                 definition: None,
                 parent: None,
                 depth: 0,
+                trace: None,
             },
             message: message(),
         };

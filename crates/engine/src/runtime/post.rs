@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use super::Shared;
 use crate::outbox::{Letter, Matter};
 use crate::store::{Change, Delivered, Read, StoreError};
+use crate::telemetry::metrics::{self, Delivery};
 use crate::{Undelivered, event};
 
 /// How many letters may be on the wire at once.
@@ -86,6 +87,7 @@ impl Shared {
             let letter: Letter = serde_json::from_slice(&next.body)?;
             let result = self.deliver(&letter).await;
             let now = Timestamp::now();
+            let is_delivered = result.is_ok();
             let retry_at = match result {
                 Ok(()) => None,
                 Err(Undelivered::ForNow(why)) if now.since(letter.at) < PATIENCE => {
@@ -98,6 +100,11 @@ impl Shared {
                     None
                 }
             };
+            metrics::count_delivery(match retry_at {
+                Some(_) => Delivery::Postponed,
+                None if is_delivered => Delivery::Delivered,
+                None => Delivery::GivenUp,
+            });
             let (lane, letter) = (lane.into(), next.id);
             self.store
                 .delivered(Delivered {

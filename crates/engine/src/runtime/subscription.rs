@@ -58,6 +58,11 @@ impl Drop for Topic {
 }
 
 impl Subscription {
+    /// The task that it follows.
+    pub fn task_id(&self) -> TaskId {
+        self.topic.id
+    }
+
     /// Attach first and read the task afterwards: then no event can fall between the two.
     pub(crate) fn attach(shared: &Arc<Shared>, id: TaskId, until: Until) -> Self {
         let receiver = shared.hub.attach(id);

@@ -47,7 +47,7 @@ impl Described for Approver {
 }
 
 /// Proof that the request carries the operator token.
-pub(super) struct Operator;
+pub(crate) struct Operator;
 
 impl FromRequestParts<Arc<App>> for Operator {
     type Rejection = Refusal;

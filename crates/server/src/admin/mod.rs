@@ -20,6 +20,7 @@ use axum::http::StatusCode;
 use axum::routing::MethodRouter;
 
 pub(crate) use self::agents::sender;
+pub(crate) use self::extract::Operator;
 pub use self::inbox::RulingRequest;
 use self::operation::Operation;
 pub use self::tasks::{TaskList, TaskQuery};

@@ -219,11 +219,12 @@ impl Door {
     /// Admits a request: from where it comes, who sent it, and within their rate.
     pub(crate) async fn admit(&self, head: &Parts) -> Result<Arc<Identity>, Refusal> {
         if self.is_local {
-            local::check(&head.uri, &head.headers)?;
+            local::check(&head.uri, &head.headers).inspect_err(Refusal::count)?;
         }
-        let identity = self.identify(&head.headers).await?;
+        let identity = self.identify(&head.headers).await;
+        let identity = identity.inspect_err(Refusal::count)?;
         if let Some(limiter) = &identity.limiter {
-            limiter.admit(&identity.caller)?;
+            (limiter.admit(&identity.caller)).inspect_err(Refusal::count)?;
         }
         if let Some(token) = credential(&head.headers) {
             self.broker.welcome(&identity.caller, token).await;

@@ -7,6 +7,7 @@ mod trouble;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use crosstie_engine::telemetry::Span;
 use genai::adapter::AdapterKind;
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
@@ -81,15 +82,43 @@ impl Model {
             })
     }
 
-    /// Begins a turn.
-    pub(super) async fn ask(&self, prompt: &Prompt, limit: usize) -> Result<Incoming<'_>, Trouble> {
+    /// Says in the span of a turn who is asked, and how.
+    pub(super) fn describe(&self, span: &mut Span) {
+        let (operation, provider) = match self.spec.provider {
+            Provider::OpenAi => ("chat", "openai"),
+            Provider::Anthropic => ("chat", "anthropic"),
+            Provider::Gemini => ("generate_content", "gcp.gemini"),
+            Provider::Ollama => ("chat", "ollama"),
+        };
+        span.name(format_args!("{operation} {}", self.spec.model))
+            .set("gen_ai.operation.name", operation)
+            .set("gen_ai.provider.name", provider)
+            .text("gen_ai.request.model", &self.spec.model)
+            .set("gen_ai.request.stream", true)
+            .server(self.url.host_str(), self.url.port_or_known_default());
+        if let Some(temperature) = self.spec.temperature {
+            span.set("gen_ai.request.temperature", temperature);
+        }
+        if let Some(most) = self.spec.max_tokens {
+            span.count("gen_ai.request.max_tokens", most.get().into());
+        }
+    }
+
+    /// Begins a turn. Of the `trace`'s fields the provider gets no baggage, which is the caller's.
+    pub(super) async fn ask(
+        &self,
+        prompt: &Prompt,
+        limit: usize,
+        mut trace: Vec<(&str, String)>,
+    ) -> Result<Incoming<'_>, Trouble> {
         let client = self.client.get_or_init(|| self.connect()).as_ref();
         let client =
             client.map_err(|why| Trouble::new("no request can be made", Retry::No).with(why))?;
         let request = self.request(prompt);
         let (options, frames) = reply::watched(self.options());
         let size = request::size(&request);
-        let response = client.exec_chat_stream(self.target(), request, Some(&options));
+        trace.retain(|(name, _)| *name != "baggage");
+        let response = client.exec_chat_stream(self.target(trace.into()), request, Some(&options));
         Ok(Incoming::new(
             self,
             response.await?.stream,
@@ -112,7 +141,7 @@ impl Model {
     }
 
     /// With the address given whole, genai neither looks for a key nor needs one.
-    fn target(&self) -> ServiceTarget {
+    fn target(&self, headers: genai::Headers) -> ServiceTarget {
         let adapter = match self.spec.provider {
             Provider::OpenAi => AdapterKind::OpenAI,
             Provider::Anthropic => AdapterKind::Anthropic,
@@ -123,7 +152,7 @@ impl Model {
             endpoint: Endpoint::from_static(self.spec.provider.base_url()),
             auth: AuthData::RequestOverride {
                 url: self.url.to_string(),
-                headers: genai::Headers::default(),
+                headers,
             },
             model: ModelIden::new(adapter, self.name_for_genai()),
         }

@@ -159,7 +159,11 @@ impl State {
             return error(401, &format!("the key is wrong: {headers:?}"));
         }
         let request = match format.read(&body).and_then(Request::checked) {
-            Ok(request) => Request { body, ..request },
+            Ok(request) => Request {
+                body,
+                headers: headers.clone(),
+                ..request
+            },
             Err(why) => return error(400, &why),
         };
         let step = self.script.lock().unwrap()(&request);

@@ -11,6 +11,7 @@ pub(crate) struct Request {
     pub(crate) functions: BTreeMap<String, Function>,
     /// As it came.
     pub(crate) body: Value,
+    pub(crate) headers: axum::http::HeaderMap,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,6 +8,7 @@ use crosstie_a2a::{Error, Timestamp};
 use super::Driver;
 use crate::runtime::Command;
 use crate::store::{Change, StoreError};
+use crate::telemetry;
 
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 
@@ -38,6 +39,8 @@ impl Driver {
                 tenure.is_held = !is_last;
             }
             let (run, shared) = (&self.run, &self.run.shared);
+            let has_ended = after < last && change.head.state.is_terminal();
+            telemetry::committed(&mut run.state.lock().machine, has_ended);
             shared.hub.publish(&change.head, after, last, || {
                 run.read(|machine| machine.events(after, last).collect())
             });
@@ -65,6 +68,7 @@ impl Driver {
             let Err(cause) = shared.store.commit(Arc::clone(change)).await else {
                 return Ok(());
             };
+            telemetry::metrics::count_failed_commit();
             let may_pass = matches!(cause, StoreError::Unavailable(_));
             let error = Error::from(cause);
             shared.hub.fail(self.run.id, &error);

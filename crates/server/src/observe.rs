@@ -1,0 +1,67 @@
+//! An A2A request as the traces, the metrics and the log see it.
+
+use std::borrow::Cow;
+
+use axum::body::Body;
+use axum::http::HeaderMap;
+use axum::response::Response;
+use crosstie_a2a::{Error, SendMessageResponse, Task};
+use crosstie_engine::telemetry::{Method, OpenSpan, Request};
+use http_body_util::BodyExt;
+
+use crate::call::{Operation, Outcome, Reply};
+
+pub(crate) fn method(operation: &Operation) -> Method {
+    match operation {
+        Operation::Send(_) => Method::SendMessage,
+        Operation::Stream(_) => Method::SendStreamingMessage,
+        Operation::Get(_) => Method::GetTask,
+        Operation::List(_) => Method::ListTasks,
+        Operation::Cancel(_) => Method::CancelTask,
+        Operation::Subscribe(_) => Method::SubscribeToTask,
+        Operation::SetWebhook(_) => Method::SetWebhook,
+        Operation::GetWebhook(_) => Method::GetWebhook,
+        Operation::ListWebhooks(_) => Method::ListWebhooks,
+        Operation::DeleteWebhook(_) => Method::DeleteWebhook,
+        Operation::GetExtendedCard => Method::GetExtendedCard,
+    }
+}
+
+/// A header's value. A list may come in several lines.
+pub(crate) fn header(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines = headers.get_all(name).iter().map(|line| line.to_str().ok());
+    Some(lines.collect::<Option<Vec<_>>>()?.join(","))
+}
+
+/// Ends a request. For a stream, it gives the span to hand to [`until_the_end`].
+pub(crate) fn end(mut request: Request<'_>, outcome: &Result<Outcome, Error>) -> Option<OpenSpan> {
+    let task: Option<&Task> = match outcome {
+        Ok(Outcome::Reply(Reply::Sent(SendMessageResponse::Task(task)) | Reply::Task(task))) => {
+            Some(task)
+        }
+        _ => None,
+    };
+    if let Some((span, task)) = request.span().zip(task) {
+        span.set("a2a.task.state", task.status.state.name());
+        span.text("gen_ai.conversation.id", &task.context_id);
+    }
+    let (id, is_stream) = match outcome {
+        Ok(Outcome::Stream(events)) => (Some(events.task_id().to_string().into()), true),
+        _ => (task.map(|task| Cow::from(&task.id)), false),
+    };
+    let fault = outcome.as_ref().err().map(|error| error.kind.into());
+    request.end(id.as_deref(), fault).filter(|_| is_stream)
+}
+
+/// Keeps a span open for as long as a response is being sent.
+pub(crate) fn until_the_end(response: Response, span: Option<OpenSpan>) -> Response {
+    let Some(span) = span else {
+        return response;
+    };
+    response.map(|body| {
+        Body::new(body.map_frame(move |frame| {
+            let _open = &span;
+            frame
+        }))
+    })
+}
