@@ -1,4 +1,4 @@
-//! Measures Crosstie and a peer in turn, row by row, and prints a Markdown table.
+//! Measures Crosstie and its peers in turn, and writes tables and a chart.
 
 mod load;
 mod report;
@@ -8,95 +8,101 @@ mod servers;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::ensure;
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, value_parser};
 
-use crate::load::{Plan, Sample};
-use crate::report::Round;
-use crate::rows::{ROWS, Row};
-use crate::servers::{Programs, Server};
+use crate::load::Plan;
+use crate::report::{Results, Run};
+use crate::rows::{Bench, PARTS};
+use crate::servers::{Servers, checkout};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Measures Crosstie beside its peers, on this machine
 #[derive(Parser)]
 #[command(name = "bench/run", bin_name = "bench/run")]
 struct Options {
-    /// The rows to measure [default: all]
-    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
-    rows: Vec<String>,
+    /// The parts to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(PARTS.iter().map(|(name, _)| name)))]
+    parts: Vec<String>,
     /// A crosstie binary to measure [default: a release build of this checkout]
     #[arg(long, value_name = "PATH")]
     crosstie: Option<PathBuf>,
-    /// How often each server runs for each row
+    /// How often each side is measured for each row
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u16).range(1..=100))]
     rounds: u16,
     /// The measured time of one run, after a second of warming up
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u64).range(1..=600))]
     seconds: u64,
-    /// Ends a run early at this many measured tasks; the peer keeps them all in memory
-    #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u32).range(1..))]
-    max_tasks: u32,
     /// Connections, each with one request in flight
     #[arg(long, default_value_t = 64, value_parser = value_parser!(u16).range(1..=1000))]
     connections: u16,
+    /// Divides every size by this, to check the benchmark and not to measure
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u16).range(1..=1000))]
+    shrink: u16,
     /// Where data folders are made, and so which disk is measured [default: bench/target]
     #[arg(long, value_name = "FOLDER")]
     scratch: Option<PathBuf>,
+    /// Puts the figures in docs/performance.md, beside those of the parts that are not run
+    #[arg(long, conflicts_with = "shrink")]
+    write: bool,
 }
 
-struct Bench {
-    programs: Programs,
-    scratch: PathBuf,
-    plan: Plan,
-}
-
-impl Bench {
-    /// One run, on a fresh process and folder.
-    fn run(&self, row: &Row, server: Server) -> anyhow::Result<Sample> {
-        let running = server.start(row.work, &self.programs, &self.scratch)?;
-        let sample = load::measure(running.endpoint(), &self.plan)
-            .with_context(|| format!("{server} failed in `{}`{}", row.name, running.log()))?;
-        eprintln!("{:<11} {:<14} {sample}", row.name, server.to_string());
-        Ok(sample)
-    }
-
-    /// Who goes first changes with each round, so that a drift in the machine favours neither.
-    fn round(&self, row: &Row, number: u16) -> anyhow::Result<Round> {
-        if number.is_multiple_of(2) {
-            let ours = self.run(row, Server::Crosstie)?;
-            let peer = self.run(row, row.peer)?;
-            Ok(Round { ours, peer })
-        } else {
-            let peer = self.run(row, row.peer)?;
-            let ours = self.run(row, Server::Crosstie)?;
-            Ok(Round { ours, peer })
-        }
+impl Options {
+    /// The command that measures in the same way.
+    fn command(&self) -> String {
+        let (rounds, seconds, connections) = (self.rounds, self.seconds, self.connections);
+        format!("bench/run --rounds {rounds} --seconds {seconds} --connections {connections}")
     }
 }
 
-fn main() -> anyhow::Result<()> {
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
+    // Not the system's temporary folder: that is often in memory, where fsync is free.
+    let scratch = (options.scratch.clone()).unwrap_or_else(|| checkout().join("bench/target"));
+    let shrink = options.shrink;
     let bench = Bench {
-        programs: Programs::find(options.crosstie)?,
-        // Not the system's temporary folder: that is often in memory, where fsync is free.
-        scratch: options
-            .scratch
-            .unwrap_or_else(|| servers::checkout().join("bench/target")),
+        servers: Servers::new(options.crosstie.clone(), &scratch)?,
+        rounds: options.rounds.into(),
+        connections: options.connections.into(),
+        shrink: shrink.into(),
         plan: Plan {
-            connections: options.connections,
-            warm_up: Duration::from_secs(1),
+            warm_up: Duration::from_secs(1) / shrink.into(),
             time: Duration::from_secs(options.seconds),
-            max_tasks: options.max_tasks as usize,
+            // The official Rust SDK keeps every task in memory.
+            most: 1_000_000 / usize::from(shrink),
         },
     };
-    let chosen = |row: &&Row| options.rows.is_empty() || options.rows.iter().any(|n| n == row.name);
-    let mut table = vec![report::HEADER.to_owned()];
-    for row in ROWS.iter().filter(chosen) {
-        let rounds = (0..options.rounds)
-            .map(|number| bench.round(row, number))
-            .collect::<anyhow::Result<Vec<_>>>()?;
-        table.push(report::line(row, &rounds));
+    let hardware = report::hardware(&scratch);
+    let (mut results, mut failed) = (Results::default(), Vec::new());
+    let is_chosen =
+        |name: &str| options.parts.is_empty() || options.parts.iter().any(|it| it == name);
+    for (name, part) in PARTS.iter().filter(|(name, _)| is_chosen(name)) {
+        eprintln!("== {name}");
+        match part(&bench).await {
+            Ok(rows) => {
+                let run = Run {
+                    part: (*name).into(),
+                    command: options.command(),
+                    hardware: hardware.clone(),
+                    rows,
+                };
+                if options.write {
+                    report::publish(run.clone())?;
+                }
+                results.0.push(run);
+            }
+            Err(error) => {
+                eprintln!("{name}: {error:?}");
+                failed.push(name);
+            }
+        }
     }
-    println!("{}", table.join("\n"));
+    println!("{}", results.tables());
+    std::fs::write(scratch.join("performance.svg"), results.chart())?;
+    ensure!(failed.is_empty(), "these parts failed: {failed:?}");
     Ok(())
 }

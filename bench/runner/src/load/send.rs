@@ -1,130 +1,100 @@
-//! A blocking `SendMessage`, and the check of its reply.
+//! A blocking `SendMessage` over JSON-RPC or REST, and the check of its reply.
 
-use std::borrow::Cow;
 use std::io::Write;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
 use serde::Deserialize;
 
-use super::http::Connection;
+use super::http::{Connection, Endpoint};
+use super::task::{Response, TEXT_BYTES, Task, random_text};
+use super::{Client, checked};
 
-const TEXT_BYTES: usize = 200;
-
-/// Letters and spaces. There are 32, so that a random byte picks one without a division.
-const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz      ";
-
+/// Sends new text under a random message id each time.
 pub struct Sender {
     connection: Connection,
-    random: fastrand::Rng,
     request: Vec<u8>,
-    number: u64,
+    /// The id of the last JSON-RPC request. REST has none.
+    number: Option<u64>,
+    /// The tasks that it has made, if it is to keep them.
+    pub sent: Option<Vec<Sent>>,
 }
+
+/// A task's id, and the seed of its text.
+pub type Sent = (String, u64);
 
 impl Sender {
-    pub fn new(connection: Connection) -> Self {
-        Self {
-            connection,
-            random: fastrand::Rng::new(),
-            request: Vec::new(),
-            number: 0,
-        }
+    pub async fn jsonrpc(endpoint: &Endpoint) -> anyhow::Result<Self> {
+        Ok(Self {
+            number: Some(0),
+            ..Self::rest(endpoint).await?
+        })
     }
 
-    /// Sends new text under a random message id, checks the reply, and returns how long it took.
-    pub async fn send(&mut self) -> anyhow::Result<Duration> {
-        let mut text = [0; TEXT_BYTES];
-        self.random.fill(&mut text);
-        let text = text.map(|byte| ALPHABET[usize::from(byte) % ALPHABET.len()]);
-        let text = str::from_utf8(&text)?;
-        let message_id = self.random.u128(..);
-        self.number += 1;
-        let id = self.number;
+    pub async fn rest(endpoint: &Endpoint) -> anyhow::Result<Self> {
+        Ok(Self {
+            connection: Connection::open(endpoint).await?,
+            request: Vec::new(),
+            number: None,
+            sent: None,
+        })
+    }
+}
+
+impl Client for Sender {
+    async fn once(&mut self) -> anyhow::Result<()> {
+        let (seed, message_id) = (fastrand::u64(..), fastrand::u128(..));
+        let text = random_text(seed, TEXT_BYTES);
+        self.number = self.number.map(|number| number + 1);
 
         self.request.clear();
+        if let Some(id) = self.number {
+            write!(
+                self.request,
+                r#"{{"jsonrpc":"2.0","id":{id},"method":"SendMessage","params":"#
+            )?;
+        }
         write!(
             self.request,
-            r#"{{"jsonrpc":"2.0","id":{id},"method":"SendMessage","params":{{"message":"#
+            r#"{{"message":{{"messageId":"{message_id:032x}","role":"ROLE_USER","parts":[{{"text":"{text}"}}]}}}}"#
         )?;
-        write!(
-            self.request,
-            r#"{{"messageId":"{message_id:032x}","role":"ROLE_USER","parts":[{{"text":"{text}"}}]}}}}}}"#
-        )?;
+        self.request.extend(self.number.map(|_| b'}'));
 
-        let start = Instant::now();
         let reply = self.connection.post(&self.request).await?;
-        let latency = start.elapsed();
-        check(reply, id, text)
-            .with_context(|| format!("wrong reply: {:?}", String::from_utf8_lossy(reply)))?;
-        Ok(latency)
+        let id = checked(reply, check(reply, self.number, &text))?;
+        if let Some(sent) = &mut self.sent {
+            sent.push((id.to_owned(), seed));
+        }
+        Ok(())
     }
 }
 
-// One-element arrays make the parser refuse a reply with any other number of artifacts or parts.
 #[derive(Deserialize)]
 struct Reply<'a> {
-    id: u64,
-    #[serde(borrow)]
-    result: Sent<'a>,
-}
-
-#[derive(Deserialize)]
-struct Sent<'a> {
     #[serde(borrow)]
     task: Task<'a>,
 }
 
-#[derive(Deserialize)]
-struct Task<'a> {
-    #[serde(borrow)]
-    status: Status<'a>,
-    artifacts: [Artifact<'a>; 1],
-}
-
-#[derive(Deserialize)]
-struct Status<'a> {
-    state: &'a str,
-}
-
-#[derive(Deserialize)]
-struct Artifact<'a> {
-    #[serde(borrow)]
-    parts: [Part<'a>; 1],
-}
-
-#[derive(Deserialize)]
-struct Part<'a> {
-    #[serde(borrow)]
-    text: Cow<'a, str>,
-}
-
-fn check(reply: &[u8], id: u64, text: &str) -> anyhow::Result<()> {
-    let reply: Reply = serde_json::from_slice(reply)?;
-    let task = reply.result.task;
-    ensure!(reply.id == id, "it answers another request");
-    ensure!(
-        task.status.state == "TASK_STATE_COMPLETED",
-        "the task is not completed"
-    );
-    ensure!(
-        task.artifacts[0].parts[0].text == text,
-        "the artifact is not the text that was sent"
-    );
-    Ok(())
+/// Gives the task's id.
+fn check<'a>(reply: &'a [u8], number: Option<u64>, text: &str) -> anyhow::Result<&'a str> {
+    let Reply { task } = match number {
+        Some(id) => Response::result_of(id, reply)?,
+        None => serde_json::from_slice(reply)?,
+    };
+    task.check_echo_of(text)?;
+    Ok(task.id)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const RIGHT: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"task":{
+    const RIGHT: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"task":{"id":"t",
         "status":{"state":"TASK_STATE_COMPLETED"},
         "history":[{"parts":[{"text":"hello"}]}],
         "artifacts":[{"artifactId":"a","parts":[{"text": "hello"}]}]}}}"#;
 
     #[test]
     fn only_a_completed_echo_passes() {
-        check(RIGHT.as_bytes(), 1, "hello").unwrap();
+        check(RIGHT.as_bytes(), Some(1), "hello").unwrap();
         for (right, wrong) in [
             (r#""id":1"#, r#""id":2"#),
             ("COMPLETED", "WORKING"),
@@ -134,7 +104,10 @@ mod tests {
             ("result", "error"),
         ] {
             let reply = RIGHT.replace(right, wrong);
-            assert!(check(reply.as_bytes(), 1, "hello").is_err(), "{reply}");
+            assert!(
+                check(reply.as_bytes(), Some(1), "hello").is_err(),
+                "{reply}"
+            );
         }
     }
 }
