@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use crosstie_a2a::{Error, SendMessageResponse, Task};
@@ -33,7 +33,7 @@ pub(crate) fn header(headers: &HeaderMap, name: &str) -> Option<String> {
     Some(lines.collect::<Option<Vec<_>>>()?.join(","))
 }
 
-/// Ends a request. For a stream, it gives the span to hand to [`until_the_end`].
+/// Ends a request, and gives the span to hand to [`until_the_end`].
 pub(crate) fn end(mut request: Request<'_>, outcome: &Result<Outcome, Error>) -> Option<OpenSpan> {
     let task: Option<&Task> = match outcome {
         Ok(Outcome::Reply(Reply::Sent(SendMessageResponse::Task(task)) | Reply::Task(task))) => {
@@ -45,17 +45,17 @@ pub(crate) fn end(mut request: Request<'_>, outcome: &Result<Outcome, Error>) ->
         span.set("a2a.task.state", task.status.state.name());
         span.text("gen_ai.conversation.id", &task.context_id);
     }
-    let (id, is_stream) = match outcome {
-        Ok(Outcome::Stream(events)) => (Some(events.task_id().to_string().into()), true),
-        _ => (task.map(|task| Cow::from(&task.id)), false),
+    let id = match outcome {
+        Ok(Outcome::Stream(events)) => Some(events.task_id().to_string().into()),
+        _ => task.map(|task| Cow::from(&task.id)),
     };
     let fault = outcome.as_ref().err().map(|error| error.kind.into());
-    request.end(id.as_deref(), fault).filter(|_| is_stream)
+    request.end(id.as_deref(), fault)
 }
 
-/// Keeps a span open for as long as a response is being sent.
+/// Keeps a span open for as long as a stream is being sent.
 pub(crate) fn until_the_end(response: Response, span: Option<OpenSpan>) -> Response {
-    let Some(span) = span else {
+    let Some(span) = span.filter(|_| response.body().size_hint().exact().is_none()) else {
         return response;
     };
     response.map(|body| {

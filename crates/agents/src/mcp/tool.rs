@@ -184,10 +184,9 @@ fn describe_refusal(span: &mut Span, refusal: &Refusal) {
             span.fail(error.code.0)
                 .text("rpc.response.status_code", error.code.0);
         }
-        Refusal::Result(_) => {
+        Refusal::Result(_) | Refusal::Other => {
             span.fail("tool_error");
         }
-        Refusal::Other => {}
     }
 }
 

@@ -29,6 +29,16 @@ pub(super) struct Fault {
     pub(super) status: StatusCode,
 }
 
+/// Marks a response as that of a [`Fault`] with this code.
+#[derive(Clone)]
+pub(super) struct Code(pub(super) i64);
+
+impl Code {
+    pub(super) fn is_ours(&self) -> bool {
+        self.0 == INTERNAL_ERROR
+    }
+}
+
 #[derive(Serialize)]
 struct Failure<'a> {
     jsonrpc: &'static str,
@@ -123,6 +133,7 @@ impl Fault {
 
     pub(super) fn respond(&self, id: &RawValue) -> Response {
         let mut response = message::respond(self.status, self.line(id));
+        response.extensions_mut().insert(Code(self.code));
         if self.status == StatusCode::METHOD_NOT_ALLOWED {
             let allowed = HeaderValue::from_static("POST");
             response.headers_mut().insert(header::ALLOW, allowed);

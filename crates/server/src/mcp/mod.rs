@@ -18,6 +18,7 @@ mod form;
 mod headers;
 mod legacy;
 mod message;
+mod observe;
 mod opening;
 mod outlet;
 mod programs;
@@ -77,7 +78,7 @@ async fn receive(State(app): State<Arc<App>>, request: Request) -> Result<Respon
     let accepted = match Incoming::parse(&body).map_err(|(id, fault)| fault.respond(id))? {
         Incoming::Request(request) => {
             let response = match Visit::new(app, identity, headers, &request) {
-                Ok(visit) => dispatch::answer(visit, &request).await,
+                Ok(visit) => Ok(observe::answer(visit, &request).await),
                 Err(fault) => Err(fault),
             };
             return response.map_err(|fault| fault.respond(request.id));

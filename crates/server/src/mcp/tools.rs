@@ -44,6 +44,7 @@ pub(super) async fn call(visit: Visit, params: Call) -> Result<Response, Fault> 
     };
     let agent = &card.agent;
     if let Err(refusal) = visit.identity.check_allowed(agent) {
+        refusal.count();
         let scopes = agent.allow.as_deref().unwrap_or_default();
         return Ok(protection::challenge(&visit.app.options, refusal, scopes));
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::collector::Collector;
 use super::{CONFIG, PRIVATE, command, serve, stop};
 use crate::bindings::wire::Wire;
+use crate::endpoint::client::{CURRENT, LEGACY, Mcp};
 use crate::harness::{Server, TaskJson, text, until};
 use crate::provider::{self, INPUT_TOKENS, OUTPUT_TOKENS, Provider, call, say};
 
@@ -110,6 +111,51 @@ async fn every_binding_joins_its_callers_trace_and_reports_errors() {
             "a2a.protocol.version": "1.0",
             "error.type": "TASK_NOT_FOUND",
             "crosstie.binding": label,
+        }));
+    }
+}
+
+#[tokio::test]
+async fn an_mcp_caller_is_joined_through_meta_or_else_through_headers() {
+    let traceparent = format!("00-{TRACE}-{CALLER}-01");
+    for (version, is_in_meta) in [(CURRENT, true), (LEGACY, true), (CURRENT, false)] {
+        let collector = Collector::start().await;
+        let mut server = serve(CONFIG, &collector.variables(&[])).await;
+        let client = Mcp::connect(&server, version, json!({})).await;
+        for name in ["about", "missing"] {
+            let mut params = json!({"name": name, "arguments": {"message": PRIVATE}});
+            let mut in_header = traceparent.clone();
+            if is_in_meta {
+                params["_meta"] = json!({"traceparent": traceparent, "baggage": "team=red"});
+                in_header = in_header.replace(TRACE, &"1".repeat(32));
+            }
+            let request = client.request("tools/call", params);
+            let response = request.header("traceparent", in_header).send().await;
+            let reply = response.unwrap().text().await.unwrap();
+            assert_eq!(reply.contains("team=red"), is_in_meta && name == "about");
+        }
+        let metrics = super::metrics::scrape(&server).await;
+        for outcome in ["ok", "client_error"] {
+            let labels = format!("binding=mcp,method=tools/call,outcome={outcome}");
+            assert_eq!(metrics[&format!("requests_total{{{labels}}}")], 1.0);
+        }
+        stop(&mut server).await;
+
+        let expected = "\
+crosstie: tools/call about
+  crosstie: invoke_agent about
+    crosstie: tools/call about
+crosstie: tools/call missing
+";
+        assert_eq!(collector.tree(TRACE, CALLER), expected);
+        assert!(!format!("{:?}", collector.spans()).contains(PRIVATE));
+        let refused = collector.span("tools/call missing").await;
+        assert_eq!(refused.kind, "SPAN_KIND_SERVER");
+        refused.assert_has(json!({
+            "mcp.method.name": "tools/call",
+            "mcp.protocol.version": version,
+            "gen_ai.tool.name": "missing",
+            "error.type": "-32602",
         }));
     }
 }
