@@ -108,6 +108,15 @@ impl Login {
         login: Option<&Self>,
         request: RequestBuilder,
     ) -> Result<Response, Unsent> {
+        Self::send_unless_done(login, request, || false).await
+    }
+
+    /// Like [`send`](Self::send), but never again once `has_had_effect` holds, whatever the status.
+    pub(crate) async fn send_unless_done(
+        login: Option<&Self>,
+        request: RequestBuilder,
+        has_had_effect: impl Fn() -> bool,
+    ) -> Result<Response, Unsent> {
         let Some(login) = login else {
             return request.send().await.map_err(Unsent::Request);
         };
@@ -123,7 +132,7 @@ impl Login {
             }
             let new = login.pass(is_rejected.then_some(&pass)).await;
             let new = new.map_err(Unsent::Credential)?;
-            if new != pass {
+            if new != pass && !has_had_effect() {
                 let sent = again.headers(new.headers()).send().await;
                 response = sent.map_err(Unsent::Request)?;
             }

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use crosstie_engine::telemetry::Span;
-use crosstie_engine::{CallError, Caller};
+use crosstie_engine::{CallError, Caller, Context};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use reqwest::{Client, redirect};
@@ -99,6 +99,7 @@ impl Http {
         body: Body,
         settings: Vec<Setting>,
         login: Option<&Login>,
+        task: &Context,
         output: &mut Output<'_>,
     ) -> Result<String, CallError> {
         let Address { url, headers, .. } = &self.address;
@@ -117,7 +118,7 @@ impl Http {
             .body(body.bytes);
         let request =
             (settings.into_iter()).fold(request, |it, set| it.header(set.header, set.value));
-        let mut response = Login::send(login, request)
+        let mut response = Login::send_unless_done(login, request, || task.subcalls_have_written())
             .await
             .map_err(|unsent| match unsent {
                 Unsent::Credential(failure) => CallError::Unauthorized(failure),

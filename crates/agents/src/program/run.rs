@@ -82,8 +82,15 @@ impl Callee for Run {
             }
             Transport::Http(http) => {
                 call.task.describe(|span| http.describe(span));
-                http.post(name, body, settings, self.login.as_ref(), &mut output)
-                    .await
+                http.post(
+                    name,
+                    body,
+                    settings,
+                    self.login.as_ref(),
+                    &call.task,
+                    &mut output,
+                )
+                .await
             }
         };
         output.finish(end).map_err(|error| match error {

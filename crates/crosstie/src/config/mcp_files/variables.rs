@@ -97,3 +97,32 @@ fn input_variable(id: &str) -> String {
     let id = id.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     format!("CROSSTIE_INPUT_{}", id.to_ascii_uppercase())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_value_is_not_filled_in_again_and_the_rest_stays(
+            before in "[a{}é:]{0,6}",
+            value in "[A${}é:-]{0,12}",
+            after in "[a${é:]{0,6}",
+        ) {
+            let environment = Environment::from([("A".into(), value.clone())]);
+            let (text, mut lacks) = (format!("{before}${{env:A}}{after}"), Vec::new());
+            let variables = Variables::new("/".into(), None);
+            let expanded = variables.expand(&text, &environment, &|_| false, &mut lacks);
+            prop_assert_eq!(expanded, format!("{before}{value}{after}"));
+            prop_assert!(lacks.is_empty());
+        }
+    }
+}

@@ -1,6 +1,11 @@
 //! A program's `tools` and `delegates`. The program is a script that hands its token to the test,
 //! which then makes the calls, and tells the script when to end.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
 use serde_json::{Value, json};
 
 use super::{Mcp, assert_error, client, names, serve};
@@ -216,6 +221,43 @@ async fn a_step_retries_a_failed_program_only_if_it_has_not_written() {
         end(&server, "1");
         server.agent("retrier").wait_for(&task, "FAILED").await;
         assert_eq!(runs(&server).len(), expected_runs);
+    }
+}
+
+#[tokio::test]
+async fn a_service_that_has_written_is_not_sent_a_newer_token() {
+    for (tool, expected_runs) in [("t.read", 2), ("t.write", 1)] {
+        let tokens = Arc::new(AtomicU32::new(0));
+        let issue = async move || {
+            let token = format!("planted-token-{}", tokens.fetch_add(1, Ordering::Relaxed));
+            axum::Json(json!({"access_token": token, "token_type": "Bearer"}))
+        };
+        let refuse = async move |headers: HeaderMap| {
+            let params = json!({"name": tool, "arguments": {"key": "a"}});
+            let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+            let http = reqwest::Client::builder().no_proxy().build().unwrap();
+            let request = http.post(headers["crosstie-mcp-url"].to_str().unwrap());
+            let request = request.bearer_auth(headers["crosstie-mcp-token"].to_str().unwrap());
+            request.json(&call).send().await.unwrap();
+            StatusCode::UNAUTHORIZED
+        };
+        let routes = axum::Router::new().route("/token", post(issue));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, routes.route("/run", post(refuse))).into_future());
+
+        let credential = json!({
+            "grant": "client_credentials",
+            "token_url": format!("{url}/token"),
+            "client_id": "crosstie",
+            "client_secret": "planted-client-secret",
+        });
+        let clerk = json!({"http": format!("{url}/run"), "credentials": "c", "tools": ["t.*"]});
+        let rest = format!("credentials: {{c: {credential}}}\nagents: {{clerk: {clerk}}}");
+        let server = serve(json!({}), &rest).await;
+        let task = server.agent("clerk").send(text("go")).await;
+        assert!(task.status_text().contains("401"), "{task}");
+        assert_eq!(crate::tools::ledger(&server.project).len(), expected_runs);
     }
 }
 

@@ -36,6 +36,12 @@ impl Context {
         token
     }
 
+    /// Inside a call: whether a subcall of it may have done what must not be repeated.
+    pub fn subcalls_have_written(&self) -> bool {
+        let scope = self.0.path.child(0);
+        self.0.run.read(|it| it.journal.wrote_from(&scope))
+    }
+
     /// Makes subcalls for as long as `call` runs, whose entry is at this branch's place. Then it
     /// calls off those that are left, as a failed scope does. Also says whether any of them wrote.
     pub(super) async fn with_subcalls<T>(
@@ -93,7 +99,7 @@ impl Context {
             scope.stop(Failure::permanent("the program ended first"));
             while running.next().await.is_some() {}
         }
-        (ended, run.read(|machine| machine.journal.wrote_from(path)))
+        (ended, self.subcalls_have_written())
     }
 
     /// For a call at this branch's place whose outcome is unknown: calls off the subcalls that a
