@@ -2,13 +2,13 @@
 
 use axum::response::Response;
 use crosstie_a2a::{Json, Message, Role, Task};
-use crosstie_engine::{Order, Registration, Target, TaskId, View};
+use crosstie_engine::{Order, Registration, Target, TaskId, View, secrets};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::mcp::call::{self, Continuation, Work};
 use crate::mcp::client::{Client, TASKS};
-use crate::mcp::{Fault, Visit};
+use crate::mcp::{Fault, Visit, result};
 
 /// Begins the id of a context whose tasks are all the same call.
 const SAME_CALL: &str = "call-";
@@ -46,6 +46,14 @@ pub(super) async fn place(
     continuation: Continuation,
 ) -> Result<Response, Fault> {
     let mut message = Message::new(Role::User, vec![order.to_part()]);
+    // The gate would refuse it too, but by then the task's message is stored.
+    if secrets::are_in_parts(&message.parts) {
+        let why = "the call was refused: its arguments hold one of this server's secrets";
+        return match visit.is_tool_call {
+            true => Ok(visit.reply(&result::refusal(why.into()))),
+            false => Err(Fault::invalid_params(why)),
+        };
+    }
     let caller = &visit.identity.caller;
     // Anonymous callers cannot be told apart, so one would get another's result.
     if may_wait && !caller.is_anonymous() && continuation.request_state.is_none() {
