@@ -23,6 +23,8 @@ MOST_WAITS = 8
 METADATA_DOCUMENT = "https://conformance-test.local/client-metadata.json"
 """The id that the suite expects. Nobody fetches it."""
 
+PRESERVATION = "json-schema-2020-12-preservation"
+
 INVALID_TOOLS = [
     "empty_header",
     "object_header",
@@ -69,6 +71,7 @@ STEPS: dict[str, list[Json]] = {
         call("valid_tool", region="us-west1"),
     ],
     "json-schema-ref-no-deref": [attempt("lookup_user", id="ana", profile={})],
+    PRESERVATION: [call("json_schema_echo", schema="${{ input.data }}")],
 }
 
 
@@ -118,10 +121,20 @@ def consent(agent: str, task: Json) -> Json:
     return wire.settled(agent, task)
 
 
+def schema_as_seen(url: str) -> Json:
+    """The input schema of the scenario's tool, as Crosstie passes it on."""
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    headers = {"Accept": "application/json, text/event-stream"}
+    with browser() as client:
+        tools = client.post(f"{url}/mcp", json=request, headers=headers).json()["result"]["tools"]
+    [schema] = [tool["inputSchema"] for tool in tools if "2020_12" in tool["name"]]
+    return dict(schema)
+
+
 def main(url: str) -> None:
     scenario = os.environ["MCP_CONFORMANCE_SCENARIO"]
     context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
-    server: Json = {"url": url}
+    server: Json = {"url": url, "export": scenario == PRESERVATION}
     configuration: Json = {
         "mcp": {"suite": server},
         "agents": {"client": {"steps": steps(scenario, context)}},
@@ -131,7 +144,7 @@ def main(url: str) -> None:
         configuration["credentials"] = {"suite": credential(scenario, context, url)}
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder), configuration) as crosstie:
         agent = crosstie.agent_url("client")
-        task = wire.send(agent)
+        task = wire.send(agent, schema_as_seen(crosstie.url) if scenario == PRESERVATION else {})
         for _ in range(MOST_WAITS):
             if wire.state(task) == "AUTH_REQUIRED":
                 task = consent(agent, task)
