@@ -1,12 +1,4 @@
 //! What the revisions of 2025 keep in a session, done without one.
-//!
-//! | A session would hold | Here it is in |
-//! |---|---|
-//! | The client's capabilities | The session's id |
-//! | The question that an elicitation is about | The elicitation's id |
-//! | The client's reply, for the stream that waits | The task |
-//! | The events of a broken stream | The task, and the id of the last event |
-//! | The task that a request started, to cancel it | The store, under the request's name |
 
 use std::sync::Arc;
 

@@ -14,6 +14,15 @@ agents:
   parent: {steps: [{agent: asker}]}
 "#;
 
+/// A server whose agent `front` hands its work to the other's `asker`.
+async fn in_front_of(far: &Server) -> Server {
+    let peers = json!({"far": {"url": far.agent("asker").url}});
+    Server::start(&format!(
+        "peers: {peers}\nagents:\n  front: {{steps: [{{agent: far}}]}}\n"
+    ))
+    .await
+}
+
 /// The arguments with which the tool asks this of the user.
 fn asking(elicitation: Value) -> Value {
     json!({"data": {"key": "k", "ask": [{"it": elicitation}]}})
@@ -29,11 +38,7 @@ async fn the_question_of_a_peers_tool_reaches_the_client_and_its_reply_the_tool(
         (CURRENT, json!({"action": "decline"})),
     ] {
         let mut far = Server::start(ASKER).await;
-        let url = far.agent("asker").url;
-        let config = format!(
-            "peers:\n  far: {{url: '{url}'}}\nagents:\n  front: {{steps: [{{agent: far}}]}}\n"
-        );
-        let mut near = Server::start(&config).await;
+        let mut near = in_front_of(&far).await;
         let mcp = Mcp::connect(&near, version, eliciting()).await;
         let mut call = Dialogue::new(&mcp, "front", asking(form.clone()));
         let asked = call.elicitation().await;
@@ -61,11 +66,17 @@ async fn the_question_of_a_peers_tool_reaches_the_client_and_its_reply_the_tool(
 async fn a_tools_link_is_shown_and_the_tool_hears_the_reply() {
     let url = "https://pay.example/connect?a=1";
     let link = json!({"mode": "url", "message": "Connect", "url": url, "elicitationId": "one"});
-    let server = Server::start(ASKER).await;
-    for version in [CURRENT, LEGACY] {
-        let mcp = Mcp::connect(&server, version, eliciting()).await;
+    let far = Server::start(ASKER).await;
+    let near = in_front_of(&far).await;
+    for (server, tool, version) in [
+        (&far, "parent", CURRENT),
+        (&far, "parent", LEGACY),
+        (&near, "front", CURRENT),
+        (&near, "front", LEGACY),
+    ] {
+        let mcp = Mcp::connect(server, version, eliciting()).await;
         for action in ["accept", "decline"] {
-            let mut call = Dialogue::new(&mcp, "parent", asking(link.clone()));
+            let mut call = Dialogue::new(&mcp, tool, asking(link.clone()));
             assert_eq!(call.elicitation().await["url"], url);
             call.reply(json!({ "action": action })).await;
             let result = call.result().await;
