@@ -357,7 +357,7 @@ def test_the_map_shows_health_effects_and_a_changed_peer_is_accepted(page, tmp_p
                 go_to(page, "Map")
                 node = page.locator(".node")
                 expect(node.filter(has_text="vat")).to_have_text(re.compile("Up.*Pinned"))
-            expect(node.filter(has_text="Down")).to_contain_text("gone")
+            expect(node.filter(has_text=re.compile("^gone"))).to_contain_text("Down")
             expect(node.filter(has_text="mcp.gone")).to_contain_text("Exported at /mcp")
             expect(node.filter(has_text="echo")).to_contain_text("irreversible")
             expect(page.locator(".wire")).to_have_count(3)

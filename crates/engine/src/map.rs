@@ -131,8 +131,7 @@ pub struct Map {
 impl AgentProfile {
     /// The profiles of these agents. This contacts nobody.
     pub fn of_all(agents: &[Registration]) -> Vec<Self> {
-        let own = agents.iter().filter(|it| it.agent.export().is_none());
-        own.map(|it| Self::of(it, agents)).collect()
+        agents.iter().map(|it| Self::of(it, agents)).collect()
     }
 
     fn of(agent: &Registration, agents: &[Registration]) -> Self {
