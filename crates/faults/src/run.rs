@@ -14,7 +14,6 @@ use rustix::process::Signal;
 use crate::check;
 use crate::faults::{Fault, Injector};
 use crate::load::{Load, Operator};
-use crate::node::Safeguard;
 use crate::report::Report;
 use crate::rig::Rig;
 
@@ -63,6 +62,14 @@ pub(crate) enum Store {
     Sqlite,
     /// Three nodes, and a PostgreSQL server that the run starts
     Postgres,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Safeguard {
+    /// A node that has lost its lease can commit nothing
+    Fencing,
+    /// A call that must not be repeated is stored before it is made
+    Intent,
 }
 
 impl Options {

@@ -2,7 +2,7 @@
 //! None of this is in the `crosstie` binary.
 
 mod boundary;
-mod sabotage;
+mod late_intents;
 
 use std::sync::Arc;
 
@@ -15,14 +15,14 @@ use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub(crate) use self::boundary::{Boundary, Commit, Side};
-pub(crate) use self::sabotage::Safeguard;
+use self::late_intents::LateIntents;
 
 #[derive(clap::Args)]
 pub(crate) struct Node {
     /// Where it reports boundaries
     boundaries: String,
     #[arg(long)]
-    without: Option<Safeguard>,
+    late_intents: bool,
 }
 
 /// The line that a node prints when it serves.
@@ -46,7 +46,10 @@ impl Node {
         // As in `crosstie serve`, a file that cannot grow is an error and not the end.
         let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
 
-        let mut interceptors = Vec::from_iter(self.without.map(Safeguard::switched_off));
+        let mut interceptors: Vec<Arc<dyn Interceptor>> = Vec::new();
+        if self.late_intents {
+            interceptors.push(Arc::new(LateIntents::default()));
+        }
         interceptors.push(Arc::new(boundary::Reporter::new(self.boundaries)?));
         let wrap = |store, interceptor: Arc<dyn Interceptor>| -> Arc<dyn Store> {
             Arc::new(Intercepted { store, interceptor })

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, bail};
-use clap::ValueEnum;
 use futures::future::try_join_all;
 use rustix::process::Signal;
 use serde_json::json;
@@ -14,8 +13,8 @@ use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard, watch};
 
 use super::{Outside, Postgres, process};
-use crate::node::{Address, Safeguard};
-use crate::run::Options;
+use crate::node::Address;
+use crate::run::{Options, Safeguard};
 use crate::tool;
 
 const CLUSTER_SIZE: usize = 3;
@@ -36,7 +35,7 @@ struct Launch {
     folder: PathBuf,
     boundaries: String,
     chunks: String,
-    without: Option<Safeguard>,
+    late_intents: bool,
 }
 
 struct Running {
@@ -66,7 +65,7 @@ impl Fleet {
                 folder: folder.join(format!("node-{node}")),
                 boundaries: outside.boundaries_url(node),
                 chunks: outside.chunks_url(),
-                without: options.without,
+                late_intents: options.without == Some(Safeguard::Intent),
             };
             fs::create_dir(&launch.folder)?;
             fs::write(launch.folder.join("crosstie.yaml"), &config)?;
@@ -162,10 +161,9 @@ impl Fleet {
 impl Launch {
     async fn start(&self) -> anyhow::Result<Running> {
         let (harness, log) = (std::env::current_exe()?, self.folder.join(LOG));
-        let without = self.without.and_then(|it| it.to_possible_value());
         let mut process = Command::new(&harness)
             .args(["node", &self.boundaries])
-            .args(without.map(|it| format!("--without={}", it.get_name())))
+            .args(self.late_intents.then_some("--late-intents"))
             .current_dir(&self.folder)
             .env("HARNESS", &harness)
             .env("CHUNKS", &self.chunks)

@@ -12,6 +12,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
+
 pub(crate) use self::client::{Caller, Client, Events};
 pub(crate) use self::fleet::Fleet;
 pub(crate) use self::ledger::Ledger;
@@ -20,7 +22,7 @@ pub(crate) use self::postgres::Postgres;
 pub(crate) use self::trap::Sprung;
 use crate::load::Operator;
 use crate::report::Findings;
-use crate::run::{Options, Store};
+use crate::run::{Options, Safeguard, Store};
 
 /// What the load, the faults and the check share.
 pub(crate) struct Rig {
@@ -46,6 +48,10 @@ impl Rig {
             Store::Postgres => Some(Postgres::create(&folder).await?),
         };
         let fleet = Fleet::start(&folder, options, &outside, postgres.as_ref()).await?;
+        if options.without == Some(Safeguard::Fencing) {
+            let why = "only the nodes of a cluster are fenced; add `--store postgres`";
+            postgres.as_ref().context(why)?.unfence().await?;
+        }
         Ok(Self {
             folder,
             client: Client::new(fleet.pool())?,

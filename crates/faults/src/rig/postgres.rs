@@ -61,6 +61,15 @@ impl Postgres {
         format!("postgres:///postgres?user=crosstie&host={socket}")
     }
 
+    /// Takes the fence out of the functions that the nodes have put in the database.
+    pub(super) async fn unfence(&self) -> anyhow::Result<()> {
+        let installation = &self.installation;
+        let mut psql = installation.command(installation.programs.join("psql"));
+        let sql = include_str!("../../../store/tests/unfence.sql");
+        psql.args(["--no-psqlrc", "--dbname", &self.url(), "--command", sql]);
+        process::succeed(psql).await
+    }
+
     /// Stops it, if it still runs: in good order with SIGINT, or as in a crash with SIGQUIT.
     pub(crate) async fn stop(&self, signal: Signal) -> anyhow::Result<()> {
         let mut server = self.server.lock().await;

@@ -52,3 +52,18 @@ fn the_guarantees_hold_through_faults_on_sqlite() {
 fn faults_repeat_an_effect_without_the_stored_intent() {
     assert_repeats_an_effect("--without intent --only boundary --tasks 0");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL's server to be installed"]
+fn the_guarantees_hold_through_faults_on_three_postgres_nodes() {
+    let faults = ["boundary", "kill", "pause", "database", "disk", "tool"];
+    assert_holds("postgres", &faults);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's server to be installed"]
+fn a_paused_node_repeats_an_effect_without_fencing() {
+    assert_repeats_an_effect(
+        "--store postgres --without fencing --only pause --faults 4 --tasks 0",
+    );
+}
