@@ -12,19 +12,25 @@ const KINDS: [&str; 7] = ["status", "text", "data", "file", "ask", "reject", "fa
 /// An unknown key that is longer is not repeated to the caller.
 const LONGEST_KEY: usize = 32;
 
+/// What one line says.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Event {
+pub enum Event {
+    /// Progress.
     Status(String),
+    /// The next part of the result.
     Part(Part),
+    /// A question, and the state to run again with.
     Ask(String, Option<Json>),
+    /// The task is refused, for this reason.
     Reject(String),
+    /// The task has failed, for this reason.
     Fail(String),
 }
 
 /// Finds the events in output that comes in pieces. No error quotes a line: it may be a stray
 /// print of something that the caller must not see.
 #[derive(Default)]
-pub(super) struct Lines {
+pub struct Lines {
     unfinished: Vec<u8>,
     count: usize,
     has_asked: bool,
@@ -32,7 +38,7 @@ pub(super) struct Lines {
 
 impl Lines {
     /// The events of the lines that this piece finishes.
-    pub(super) fn push(&mut self, piece: &[u8]) -> impl Iterator<Item = Result<Event, String>> {
+    pub fn push(&mut self, piece: &[u8]) -> impl Iterator<Item = Result<Event, String>> {
         let pieces = piece.split_inclusive(|byte| *byte == b'\n');
         pieces.filter_map(|piece| {
             self.unfinished.extend_from_slice(piece);
@@ -41,7 +47,7 @@ impl Lines {
     }
 
     /// The event of the line so far, which at the end of the output needs no line break.
-    pub(super) fn finish(&mut self) -> Option<Result<Event, String>> {
+    pub fn finish(&mut self) -> Option<Result<Event, String>> {
         let line = std::mem::take(&mut self.unfinished);
         let line = line.strip_prefix(BOM.as_bytes()).unwrap_or(&line);
         self.count += 1;

@@ -22,6 +22,7 @@ use self::calls::Calls;
 pub use self::calls::Home;
 use self::command::Command;
 pub use self::compile::Today;
+pub use self::events::{Event, Lines};
 use self::http::Http;
 use self::output::Report;
 use self::request::Request;
