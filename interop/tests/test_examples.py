@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from harness import wire
-from harness.crosstie import serving
+from harness.crosstie import run, serving
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -63,3 +63,39 @@ def test_a_script_asks_back_and_goes_on_after_a_restart(tmp_path):
             {"text": "A table for 4 at Café Müller, please."},
             {"data": {"restaurant": "Café Müller", "people": 4}},
         ]
+
+
+def test_the_script_passes_its_own_cases_through_crashes():
+    result = run(EXAMPLES / "ask-back", "test", "tests.yaml", "--crash")
+    assert result.stdout.endswith("2 passed, 0 failed\n"), result.stdout + result.stderr
+
+
+PAYER = """
+import json, os, urllib.request
+call = {"name": "erp.pay", "arguments": {"amount": 7}}
+request = urllib.request.Request(
+    os.environ["CROSSTIE_MCP_LINK"],
+    json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}).encode(),
+    {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"},
+)
+print("Paid" if "R-1" in urllib.request.urlopen(request).read().decode() else "Not paid")
+"""
+
+
+def test_a_case_scripts_and_approves_the_tools_of_a_real_program(tmp_path):
+    config = {
+        "mcp": {"erp": {"url": "${NOT_SET}", "tools": {"pay": {"effect": "irreversible"}}}},
+        "agents": {"payer": {"command": [sys.executable, "-c", PAYER], "tools": ["erp.*"]}},
+    }
+    case = {
+        "name": "pays",
+        "input": "INV-7",
+        "real": ["payer"],
+        "tools": {"erp.pay": "R-1"},
+        "approvals": {"erp.pay": "approve"},
+        "expect": {"output": "Paid", "calls": {"erp.pay": [{"amount": 7}]}},
+    }
+    (tmp_path / "crosstie.yaml").write_text(yaml.safe_dump(config))
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump({"cases": [case]}))
+    result = run(tmp_path, "test", "tests.yaml", "--crash")
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -1,5 +1,6 @@
 //! Puts the parts together into a running server.
 
+mod bare;
 mod live;
 mod storage;
 mod wiring;
@@ -21,6 +22,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::{oneshot, watch};
 use url::Url;
 
+pub(crate) use self::bare::bare_engine;
 pub(crate) use self::live::{Live, ReloadError};
 pub(crate) use self::storage::Keys;
 use self::wiring::Wiring;

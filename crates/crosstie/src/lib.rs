@@ -21,8 +21,10 @@
 
 mod app;
 mod data_dir;
+mod file;
 mod library;
 mod otel;
+mod testing;
 
 // The binary and the tests need these. They are no part of the API.
 #[doc(hidden)]

@@ -20,6 +20,7 @@ use indexmap::IndexMap;
 
 pub(crate) use self::agent::ModelAgent;
 pub(crate) use self::answerer::Answerer;
+pub use self::functions::name as function_name;
 use self::provider::Model;
 pub use self::spec::{BudgetSpec, MemorySpec, ModelSpec, Provider};
 use crate::{Place, Problem};

@@ -30,6 +30,11 @@ impl Global {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
     }
 
+    /// Whether --config was given.
+    pub(super) fn names_config(&self) -> bool {
+        self.config.is_some()
+    }
+
     /// The token to present at an address. With --url it is that server's, and this may be another.
     pub(super) fn token_for(&self, address: &Url) -> Option<&str> {
         let is_meant = (self.url.as_ref()).is_none_or(|url| url.origin() == address.origin());

@@ -28,6 +28,7 @@ mod settle;
 mod signals;
 mod tasks;
 mod terminal;
+mod test;
 mod trust;
 
 use std::process::ExitCode;
@@ -61,6 +62,7 @@ enum Command {
     Demo(demo::Demo),
     Init(init::Init),
     Check(check::Check),
+    Test(test::Test),
     Schema(schema::Schema),
     Serve(serve::Serve),
     Console(console::Console),
@@ -104,6 +106,7 @@ impl Command {
             Self::Demo(command) => command.run(global).await,
             Self::Init(command) => command.run(global),
             Self::Check(command) => command.run(global).await,
+            Self::Test(command) => command.run(global).await,
             Self::Schema(command) => command.run(),
             Self::Serve(command) => command.run(global).await,
             Self::Console(command) => command.run(global).await,

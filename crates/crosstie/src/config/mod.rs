@@ -16,6 +16,7 @@ mod references;
 mod reload;
 mod secrets;
 mod server;
+mod testing;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -49,6 +50,7 @@ pub(crate) use self::references::{references, skill_problems};
 pub(crate) use self::reload::sources;
 pub use self::server::Server;
 use self::server::ServerSpec;
+pub(crate) use self::testing::read_checked;
 
 /// The keys at the top of a file. Editors find a JSON file's schema by `$schema`.
 const SECTIONS: [&str; 10] = [

@@ -35,6 +35,7 @@ mod protocol;
 mod provider;
 mod push;
 mod streams;
+mod testing;
 mod tools;
 mod trust;
 mod workflow;

@@ -1,7 +1,7 @@
 //! What a model may call: tools, delegates, and the two functions that speak to the caller.
 
 mod action;
-mod name;
+pub mod name;
 mod resources;
 mod schema;
 

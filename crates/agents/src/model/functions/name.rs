@@ -6,8 +6,10 @@
 
 use sha2::{Digest, Sha256};
 
-pub(super) const ASK: &str = "ask_caller";
-pub(super) const REJECT: &str = "reject_task";
+/// The function that puts a question to the caller.
+pub const ASK: &str = "ask_caller";
+/// The function that refuses the task.
+pub const REJECT: &str = "reject_task";
 
 /// Ours, and those that genai takes for a provider's built-in tools.
 const RESERVED: [&str; 7] = [
@@ -23,7 +25,8 @@ const RESERVED: [&str; 7] = [
 const LONGEST: usize = 64;
 const SEPARATOR: &str = "__";
 
-pub(super) fn of_tool(server: &str, tool: &str) -> String {
+/// The function that calls a tool.
+pub fn of_tool(server: &str, tool: &str) -> String {
     let name = format!("{server}{SEPARATOR}{tool}");
     match is_legal(&name) && name.find(SEPARATOR) == Some(server.len()) {
         true => name,
@@ -31,7 +34,8 @@ pub(super) fn of_tool(server: &str, tool: &str) -> String {
     }
 }
 
-pub(super) fn of_delegate(agent: &str) -> String {
+/// The function that hands work to an agent or a peer.
+pub fn of_delegate(agent: &str) -> String {
     match is_legal(agent) && !agent.contains(SEPARATOR) && !RESERVED.contains(&agent) {
         true => agent.to_owned(),
         false => hashed(agent),

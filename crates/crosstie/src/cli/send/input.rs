@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crosstie_a2a::{Json, Part, Payload};
+use crosstie_a2a::{Json, Part};
 
 use crate::cli::Exit;
 
@@ -32,16 +32,8 @@ pub(crate) fn read_json(name: &str, argument: &str) -> anyhow::Result<Json> {
 }
 
 pub(super) fn read_file(path: &Path) -> anyhow::Result<Part> {
-    let bytes = std::fs::read(path).map_err(|error| {
+    crate::file::part(path).map_err(|error| {
         Exit::Usage.because(format!("--file: cannot read {}: {error}", path.display()))
-    })?;
-    let filename = path.file_name().unwrap_or_default();
-    Ok(Part {
-        filename: filename.to_string_lossy().into(),
-        media_type: mime_guess::from_path(path)
-            .first_or_octet_stream()
-            .to_string(),
-        ..Payload::Raw(bytes.into()).into()
     })
 }
 
