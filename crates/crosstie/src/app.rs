@@ -2,6 +2,7 @@
 
 mod bare;
 mod live;
+mod retention;
 mod storage;
 mod wiring;
 
@@ -151,6 +152,7 @@ impl App {
             public_url,
             operator_token,
             mcp_subscriptions: Arc::default(),
+            load: Default::default(),
         };
         let (lineup, options) = wiring.connect(&config);
         wiring.receive_programs(&config);
@@ -160,7 +162,7 @@ impl App {
             lineup,
         })
         .await?;
-        let router = crosstie_server::router(engine.clone(), options);
+        let front = Front::new(engine.clone(), options, tls);
         let port = listener.map(|listener| Port {
             listener,
             keep_alive: server.keep_alive,
@@ -168,7 +170,7 @@ impl App {
         let live = Arc::new(Live {
             wiring,
             engine,
-            front: Arc::new(ArcSwap::from_pointee(Front { router, tls })),
+            front: Arc::new(ArcSwap::from_pointee(front)),
             config: watch::Sender::new(Arc::new(config)),
         });
         live.name_what_is_missing().await?;
@@ -219,7 +221,7 @@ impl App {
 
     /// All its interfaces.
     pub(crate) fn router(&self) -> Router {
-        self.live.front.load().router.clone()
+        self.live.front.load().router()
     }
 
     /// Serves until `stop` ends. Then it takes no more work, gives running calls time to end, and
@@ -232,7 +234,8 @@ impl App {
             if let Some((listener, _)) = self.metrics {
                 let keep_alive = live.config().server.keep_alive;
                 let router = crosstie_server::metrics_router(live.engine.clone());
-                let front = Arc::new(ArcSwap::from_pointee(Front { router, tls: None }));
+                let front = live.front.load().beside(router);
+                let front = Arc::new(ArcSwap::from_pointee(front));
                 let stopped = async { drop(stop_scraping.await) };
                 crosstie_server::serve(
                     Port {

@@ -19,6 +19,9 @@ const CERTIFICATE: &str = "certificate.der";
 pub struct DataDir(PathBuf);
 
 impl DataDir {
+    /// The files that belong in a backup, beside the database.
+    pub(crate) const KEYS: [&str; 2] = [KEY, TOKEN];
+
     /// The folder at a path, which need not exist yet.
     pub fn new(path: PathBuf) -> Self {
         Self(path)

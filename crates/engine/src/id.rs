@@ -24,6 +24,15 @@ impl TaskId {
         Self(uuid_at(LAST_TICK.fetch_add(1, Ordering::Relaxed) + 1))
     }
 
+    /// Less than every id.
+    pub const FIRST: Self = Self(Uuid::nil());
+
+    /// Greater than every id that was made by this time, and less than those of the next millisecond.
+    pub fn last_at(time: Timestamp) -> Self {
+        let millis = (time.as_micros() / 1000).clamp(0, (1 << 47) - 1) as u64;
+        Self(Uuid::from_u64_pair((millis << 16) | 0xffff, u64::MAX))
+    }
+
     /// Makes all fresh ids greater than `id`, even if the clock has been set back since.
     pub fn generate_after(id: Self) {
         LAST_TICK.fetch_max(id.tick(), Ordering::Relaxed);

@@ -47,7 +47,8 @@ impl Letter {
     }
 }
 
-pub(crate) fn webhook_place(task: TaskId, webhook: &str) -> String {
+/// The lane of a task's webhook.
+pub fn webhook_place(task: TaskId, webhook: &str) -> String {
     format!("webhook/{task}/{webhook}")
 }
 

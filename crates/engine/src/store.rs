@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use crosstie_a2a::{ErrorKind, TaskState, Timestamp};
 
 use crate::cluster::Cluster;
+pub use crate::outbox::webhook_place;
 use crate::{ItemId, TaskId, View};
 
 /// A database of tasks.
@@ -112,6 +113,11 @@ pub trait Store: Send + Sync + 'static {
 
     /// The definition with this id.
     async fn definition(&self, id: String) -> Result<Option<String>, StoreError>;
+
+    /// Deletes the next few trees that a purge selects, with all that is stored under their tasks
+    /// but the audit log. Commits must not be held up by it. Children go before their parents, so
+    /// that a purge which is cut off leaves a tree that the next one finds.
+    async fn purge(&self, purge: Purge) -> Result<Purged, StoreError>;
 }
 
 /// Why a store did not do what it was asked.
@@ -319,6 +325,31 @@ pub struct Stored {
     pub head: Head,
     /// Its log, oldest first. What was not asked for is empty.
     pub log: Vec<Segment>,
+}
+
+/// Which trees of tasks to delete. One is kept, whatever this says, while it has a task that has
+/// not ended, a child that is yet to be made, an open item, or a letter for a webhook.
+#[derive(Clone, Debug)]
+pub struct Purge {
+    /// Only those whose every task had ended by this time.
+    pub before: Timestamp,
+    /// Only those whose root has an id in this range.
+    pub roots: std::ops::RangeInclusive<TaskId>,
+    /// Only those whose root is a task of this agent.
+    pub agent: Option<String>,
+    /// Count them, and delete nothing.
+    pub is_dry_run: bool,
+}
+
+/// How far one step of a purge got.
+#[derive(
+    Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
+pub struct Purged {
+    /// How many tasks it deleted, children included.
+    pub tasks: u64,
+    /// The root with which the next step begins. Absent after the last step.
+    pub next: Option<TaskId>,
 }
 
 /// Which tasks to list.

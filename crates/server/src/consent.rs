@@ -68,7 +68,7 @@ async fn prove(
             "",
         );
     }
-    let form = body::read(request.into_body(), LARGEST_FORM, 0)
+    let form = body::read(request.into_body(), &app.options, LARGEST_FORM, 0)
         .await
         .unwrap_or_default();
     let token = form_urlencoded::parse(&form).find(|(name, _)| name == "token");

@@ -36,8 +36,9 @@ pub(crate) async fn call(
 
 async fn answer(app: &App, method: &str, request: Request) -> Result<Response, Status> {
     let (visitor, body) = Visitor::admit(app, request).await?;
-    let message = read_message(body, app.options.request_body).await?;
-    let (tenant, operation) = operation(method, message)?;
+    let message = read_message(body, &app.options).await?;
+    // The message is held to the end, as its share of `limits.request_memory` goes with it.
+    let (tenant, operation) = operation(method, message.clone())?;
     let agent = match tenant.as_str() {
         "" => app.only_served().ok_or_else(|| {
             let problem = "set it to the name of the agent, as the agent's card says";
@@ -57,8 +58,9 @@ async fn answer(app: &App, method: &str, request: Request) -> Result<Response, S
         .await)
 }
 
-async fn read_message(body: Body, limit: usize) -> Result<Bytes, Status> {
-    let body = body::read(body, limit, grpc::PREFIX_LENGTH).await;
+async fn read_message(body: Body, options: &crate::Options) -> Result<Bytes, Status> {
+    let limit = options.request_body;
+    let body = body::read(body, options, limit, grpc::PREFIX_LENGTH).await;
     let mut body = body.map_err(Refusal::from)?;
     let invalid = |problem: String| Error::new(ErrorKind::InvalidRequest, problem);
     match grpc::take_frame(&mut body, limit) {
@@ -113,7 +115,11 @@ fn decode<M: Message + Default>(message: Bytes) -> Result<M, Status> {
         // The cause comes last, after a path that is as long as the message is deep.
         let error = error.to_string();
         let cause = error.rsplit(": ").next().unwrap_or_default();
-        let message = format!("the request cannot be read as protobuf: {cause}");
+        let advice = match cause.contains("recursion") {
+            true => "; the JSON bindings take deeper data, up to limits.json_depth",
+            false => "",
+        };
+        let message = format!("the request cannot be read as protobuf: {cause}{advice}");
         status(Error::new(ErrorKind::Parse, message))
     })
 }

@@ -16,6 +16,7 @@ mod interfaces;
 mod jsonrpc;
 mod jsonrpc_v0_3;
 mod listen;
+mod load;
 mod local;
 mod mcp;
 mod metrics;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use listen::{Front, Port, serve};
+pub use load::Load;
 pub use local::is_local_host;
 pub use mcp::Subscriptions;
 pub use metrics::metrics_router;
@@ -68,4 +70,12 @@ pub struct Options {
     pub request_body: usize,
     /// How deep a request's JSON may nest.
     pub json_depth: usize,
+    /// The most bytes in all the large requests that are being read or answered.
+    pub request_memory: usize,
+    /// How long a request's head may take, and its body before it has earned more time.
+    pub request_timeout: Duration,
+    /// The most requests that are being answered, streams included.
+    pub open_requests: usize,
+    /// What the requests hold now.
+    pub load: Load,
 }

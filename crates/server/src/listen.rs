@@ -1,5 +1,7 @@
 //! Accepting connections.
 
+mod connection;
+
 use std::future::Future;
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,15 +10,14 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use axum::Router;
 use axum::serve::Listener;
-use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use crosstie_engine::Engine;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use hyper_util::server::conn::auto;
-use hyper_util::server::graceful::{GracefulShutdown, Watcher};
-use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
+use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
 
-use crate::Tls;
+use self::connection::Connection;
+use crate::{Options, Tls};
 
 /// How long replies that are on their way may take once the server has been told to stop.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
@@ -26,6 +27,9 @@ const PING_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A gRPC client has one connection for all its calls, and each task that it follows is a stream.
 const STREAMS_PER_CONNECTION: u32 = 10_000;
+
+/// The head of an HTTP/1 request must fit in this.
+const LARGEST_HEAD: usize = 64 * 1024;
 
 /// A socket that listens, and how its connections are served.
 pub struct Port {
@@ -38,15 +42,40 @@ pub struct Port {
 /// What answers at a port. Each request gets the one that holds when it comes, also on a
 /// connection that is older.
 pub struct Front {
-    /// The interfaces.
-    pub router: Router,
-    /// With it, every connection is TLS.
-    pub tls: Option<Tls>,
+    router: Router,
+    options: Options,
+    tls: Option<Tls>,
+}
+
+impl Front {
+    /// All interfaces of an engine. With `tls`, every connection is TLS.
+    pub fn new(engine: Engine, options: Options, tls: Option<Tls>) -> Self {
+        Self {
+            router: crate::router(engine, options.clone()),
+            options,
+            tls,
+        }
+    }
+
+    /// Another router under the same limits, without TLS.
+    pub fn beside(&self, router: Router) -> Self {
+        Self {
+            router,
+            options: self.options.clone(),
+            tls: None,
+        }
+    }
+
+    /// The interfaces, for a port that someone else serves.
+    pub fn router(&self) -> Router {
+        self.router.clone()
+    }
 }
 
 /// Serves `front` until `stop` ends, and then lets the last replies go out.
 pub async fn serve(mut port: Port, front: Arc<ArcSwap<Front>>, stop: impl Future<Output = ()>) {
     let mut protocols = auto::Builder::new(TokioExecutor::new());
+    protocols.http1().max_buf_size(LARGEST_HEAD);
     protocols
         .http2()
         .timer(TokioTimer::new())
@@ -80,23 +109,4 @@ pub async fn serve(mut port: Port, front: Arc<ArcSwap<Front>>, stop: impl Future
     }
     drop(port);
     drop(tokio::time::timeout(LAST_REPLIES, connections.shutdown()).await);
-}
-
-struct Connection {
-    protocols: auto::Builder<TokioExecutor>,
-    front: Arc<ArcSwap<Front>>,
-    watcher: Watcher,
-}
-
-impl Connection {
-    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let service = service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
-            TowerToHyperService::new(self.front.load().router.clone()).call(request)
-        });
-        let connection = self
-            .protocols
-            .serve_connection(TokioIo::new(stream), service);
-        // A connection that breaks is the client's affair.
-        drop(self.watcher.watch(connection).await);
-    }
 }

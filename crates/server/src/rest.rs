@@ -51,7 +51,6 @@ async fn answer(
     let head = &visitor.head;
     let body = body::read_json(&head.headers, body, &app.options).await?;
     let operation = operation(head, &segments(head.uri.path(), resource), &body);
-    drop(body);
     let write = |outcome| match outcome {
         Ok(Outcome::Reply(reply)) => reply::json(StatusCode::OK, &reply),
         Ok(Outcome::Stream(events)) => sse::respond(events, sse::Bare, app.options.keep_alive),

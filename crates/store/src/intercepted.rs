@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::cluster::Cluster;
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Query, Read, SignalId,
-    Store, StoreError, Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Purge, Purged, Query, Read,
+    SignalId, Store, StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId, audit};
 
@@ -77,5 +77,6 @@ passing_on! {
     fn pins() -> Vec<(String, String)>;
     fn put_pin(pin: NewPin) -> ();
     fn put_definitions(definitions: Vec<(String, String)>) -> ();
+    fn purge(purge: Purge) -> Purged;
     fn definition(id: String) -> Option<String>;
 }

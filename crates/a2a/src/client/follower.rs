@@ -247,7 +247,7 @@ impl Follower {
             Payload::Url(url) => url.len(),
             Payload::Data(data) => data.as_str().len(),
         });
-        let added: usize = sizes.map(|size| size.max(1)).sum();
+        let added: usize = sizes.map(|size| size.max(super::SMALLEST_CHUNK)).sum();
         let id = artifact.artifact_id.clone();
         let size = self.artifact_bytes.entry(id).or_default();
         if !append {

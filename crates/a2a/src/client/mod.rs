@@ -47,6 +47,9 @@ use crate::{
     SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
 };
 
+/// A part counts as at least this many bytes of a reply, since keeping it costs far more than its own.
+pub const SMALLEST_CHUNK: usize = 128;
+
 /// How a client behaves.
 #[derive(Clone, Debug)]
 pub struct Options {

@@ -232,6 +232,11 @@ impl Connection {
                 Failure::Stale
             }
             Some(fault) => fault.into(),
+            None if self.signals.is_flooded() => Failure::Lost(ConnectError::new(format!(
+                "its server wrote without end, far past the limit of {} bytes (`limits.reply`), \
+                 and was stopped",
+                self.reply_limit
+            ))),
             None => Failure::Lost(ConnectError::new("the connection ended before the reply")),
         }
     }

@@ -15,6 +15,7 @@ mod endpoint;
 mod export;
 mod failure;
 mod flight;
+mod flood;
 mod following;
 mod form;
 mod handshake;

@@ -132,7 +132,7 @@ fn parsed<T: DeserializeOwned>(reply: &ServerResult) -> Result<T, Failure> {
 }
 
 fn too_deep() -> Failure {
-    Failure::lost("its structured content nests too deep")
+    Failure::lost("its structured content nests too deep (`limits.json_depth`)")
 }
 
 fn unwrapped(wrapper: &Json) -> Option<Json> {

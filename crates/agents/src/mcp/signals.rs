@@ -18,6 +18,8 @@ pub(super) struct Signals {
     broken: AtomicBool,
     /// The server says that its tools have changed.
     tools_changed: AtomicBool,
+    /// The connection was ended because the server never stopped writing.
+    flooded: AtomicBool,
     /// A subscription to such word is open.
     listening: AtomicBool,
     /// For how many milliseconds the last list of tools is good.
@@ -35,6 +37,14 @@ impl Signals {
 
     pub(super) fn list_life(&self) -> Duration {
         Duration::from_millis(self.list_life.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn set_flooded(&self) {
+        self.flooded.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_flooded(&self) -> bool {
+        self.flooded.load(Ordering::Relaxed)
     }
 
     pub(super) fn set_listening(&self, listening: bool) {

@@ -25,6 +25,7 @@ use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
 use super::flight::Flight;
+use super::flood::Noise;
 use super::signals::Signals;
 use super::verbatim;
 use crate::process::{self, Process, Program};
@@ -56,7 +57,7 @@ impl Stdio {
         let ending = CancellationToken::new();
         let supervisor = Supervisor {
             server: server.to_owned(),
-            signals,
+            signals: signals.clone(),
             ending: ending.clone(),
         };
         let reader = Reader {
@@ -64,6 +65,8 @@ impl Stdio {
             stdout: BufReader::with_capacity(BUFFER_BYTES, stdout),
             line: Vec::new(),
             limit: reply_limit,
+            noise: Noise::new(reply_limit),
+            signals,
         };
         let ended = ending.clone().cancelled_owned();
         let incoming = stream::unfold(reader, async |mut reader| {
@@ -184,6 +187,8 @@ struct Reader {
     stdout: BufReader<ChildStdout>,
     line: Vec<u8>,
     limit: usize,
+    noise: Noise,
+    signals: Arc<Signals>,
 }
 
 impl Reader {
@@ -200,17 +205,26 @@ impl Reader {
             } else {
                 self.parse_line()
             };
+            if self.noise.is_flood() {
+                tracing::warn!(
+                    server = self.server,
+                    "it never stops writing, so it is ended"
+                );
+                self.signals.set_flooded();
+                return None;
+            }
             if message.is_some() {
+                self.noise.end();
                 return message;
             }
         }
     }
 
-    fn parse_line(&self) -> Option<ServerJsonRpcMessage> {
+    fn parse_line(&mut self) -> Option<ServerJsonRpcMessage> {
         let line = self.line.trim_ascii();
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let message = parse(line);
-        if message.is_none() && !line.is_empty() {
+        let message = line.starts_with(b"{").then(|| parse(line)).flatten();
+        if message.is_none() && self.noise.add_line(line.len()) && !line.is_empty() {
             let noise = String::from_utf8_lossy(&line[..line.len().min(LOGGED_NOISE_BYTES)]);
             tracing::info!(server = self.server, line = ?noise, "ignored on standard output");
         }
@@ -220,17 +234,22 @@ impl Reader {
     /// Streams the line through rmcp, which finds its id and makes the error for that call alone.
     async fn skip_long_line(&mut self) -> Option<ServerJsonRpcMessage> {
         tracing::warn!(server = self.server, "dropped a line over the reply limit");
+        self.noise.add_line(self.line.len());
         let head = Bytes::from(std::mem::take(&mut self.line));
-        let tail = stream::try_unfold(Some(&mut self.stdout), |stdout| async move {
-            let Some(stdout) = stdout else {
-                return io::Result::Ok(None);
-            };
-            let mut chunk = Vec::new();
-            let mut bounded = (&mut *stdout).take(BUFFER_BYTES as u64);
-            bounded.read_until(b'\n', &mut chunk).await?;
-            let more = chunk.last().is_some_and(|last| *last != b'\n');
-            Ok(Some((Bytes::from(chunk), more.then_some(stdout))))
-        });
+        let tail = stream::try_unfold(
+            Some((&mut self.stdout, &mut self.noise)),
+            |open| async move {
+                let Some((stdout, noise)) = open else {
+                    return io::Result::Ok(None);
+                };
+                let mut chunk = Vec::new();
+                let mut bounded = (&mut *stdout).take(BUFFER_BYTES as u64);
+                bounded.read_until(b'\n', &mut chunk).await?;
+                noise.add(chunk.len());
+                let more = chunk.last().is_some_and(|last| *last != b'\n') && !noise.is_flood();
+                Ok(Some((Bytes::from(chunk), more.then_some((stdout, noise)))))
+            },
+        );
         let line = StreamReader::new(stream::iter([Ok(head)]).chain(tail).boxed());
         AsyncRwTransport::new_client(line, tokio::io::sink())
             .with_max_line_length(self.limit)

@@ -137,6 +137,11 @@ impl<'a> Following<'a> {
                 SendMessageResponse::Task(remote) => remote,
                 direct => return Ok(direct),
             };
+            let said = remote.status.message.iter().flat_map(|it| &it.parts);
+            let made = remote.artifacts.iter().flat_map(|it| &it.parts);
+            self.task.check_depth(said.chain(made)).map_err(|why| {
+                Setback::Lasting(format!("peer {} gave no result: {why}", self.link.name))
+            })?;
             match remote.status.state {
                 TaskState::AuthRequired => errand = Errand::of(&remote),
                 TaskState::InputRequired if self.answer.is_some() => {}

@@ -1,5 +1,6 @@
 //! What a run gives back: to the caller as it comes, and to the journal at its end.
 
+use crosstie_a2a::client::SMALLEST_CHUNK;
 use crosstie_a2a::{Json, Part, Payload};
 use crosstie_engine::{Call, CallError, Chunk, Content, Context, RESULT};
 use serde::{Deserialize, Serialize};
@@ -79,19 +80,24 @@ impl<'a> Output<'a> {
 
     /// Output that we cannot read leaves us without knowing what the program did.
     pub(super) fn push(&mut self, piece: &[u8]) -> Result<(), CallError> {
-        let limit = self.run.program.reply_limit;
         self.size += piece.len();
-        if self.size > limit {
-            return Err(CallError::Lost(format!(
-                "its output is over the limit of {limit} bytes (`limits.reply`)"
-            )));
-        }
+        self.check_size(self.size)?;
         if !self.run.program.has_events {
             self.plain.extend_from_slice(piece);
             return Ok(());
         }
         let events: Vec<_> = self.lines.push(piece).collect();
         events.into_iter().try_for_each(|event| self.take(event))
+    }
+
+    fn check_size(&self, size: usize) -> Result<(), CallError> {
+        let limit = self.run.program.reply_limit;
+        if size > limit {
+            return Err(CallError::Lost(format!(
+                "its output is over the limit of {limit} bytes (`limits.reply`)"
+            )));
+        }
+        Ok(())
     }
 
     fn take(&mut self, event: Result<Event, String>) -> Result<(), CallError> {
@@ -101,6 +107,8 @@ impl<'a> Output<'a> {
         match event.map_err(CallError::Lost)? {
             Event::Status(text) => self.task.status(text),
             Event::Part(part) => {
+                self.check_size(self.parts.len() * SMALLEST_CHUNK)?;
+                self.task.check_depth([&part]).map_err(CallError::Lost)?;
                 self.stream(part.clone(), Chunk::Next);
                 self.parts.push(part);
             }
@@ -126,17 +134,20 @@ impl<'a> Output<'a> {
     pub(super) fn finish(self, end: Result<String, CallError>) -> Result<Content, CallError> {
         match self.run.program.has_events {
             true => self.finish_events(end.map(drop)),
-            false => Ok(self.finish_plain(end?)),
+            false => self.finish_plain(end?),
         }
     }
 
-    fn finish_plain(self, media_type: String) -> Content {
+    fn finish_plain(self, media_type: String) -> Result<Content, CallError> {
         let result = plain(self.plain, media_type);
+        self.task
+            .check_depth(&result.parts)
+            .map_err(CallError::Lost)?;
         if self.run.program.is_checked {
-            return result;
+            return Ok(result);
         }
         self.task.artifact(RESULT, result, Chunk::Whole);
-        Content::default()
+        Ok(Content::default())
     }
 
     fn finish_events(mut self, end: Result<(), CallError>) -> Result<Content, CallError> {

@@ -57,8 +57,8 @@ impl Live {
         {
             tracing::warn!("commands will not know the new certificate: {error}");
         }
-        let router = crosstie_server::router(self.engine.clone(), options);
-        self.front.store(Arc::new(Front { router, tls }));
+        let front = Front::new(self.engine.clone(), options, tls);
+        self.front.store(Arc::new(front));
         let (earlier, later) = (old.mcp.clone(), new.mcp.clone());
         tokio::spawn(async move { earlier.retire(&later).await });
         self.config.send_replace(new);
@@ -95,19 +95,17 @@ impl Live {
         let mut configs = self.config.subscribe();
         loop {
             let config = configs.borrow_and_update().clone();
-            let work = async {
-                let review = config.pin_with(Arc::clone(&self.wiring.pins));
-                // The store reports its own failures.
-                let orphans = async { drop(self.name_late_orphans(&config.server).await) };
-                tokio::join!(
-                    config.peers.clone().keep_fresh(),
-                    review.keep_in_step(),
-                    orphans
-                );
-                std::future::pending().await
-            };
+            let review = config.pin_with(Arc::clone(&self.wiring.pins));
+            // The store reports its own failures.
+            let orphans = async { drop(self.name_late_orphans(&config.server).await) };
+            let work = futures::future::join4(
+                orphans,
+                review.keep_in_step(),
+                config.peers.clone().keep_fresh(),
+                super::retention::enforce(&self.engine, config.server.retention),
+            );
             tokio::select! {
-                () = work => {}
+                _ = work => {}
                 _ = configs.changed() => {}
             }
         }

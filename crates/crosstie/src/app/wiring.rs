@@ -24,6 +24,7 @@ pub(super) struct Wiring {
     pub(super) near_url: Url,
     pub(super) operator_token: String,
     pub(super) mcp_subscriptions: Arc<Subscriptions>,
+    pub(super) load: crosstie_server::Load,
 }
 
 impl Wiring {
@@ -51,6 +52,7 @@ impl Wiring {
             settings: Settings {
                 dedupe_window: server.dedupe_window,
                 delegation_depth: limits.delegation_depth,
+                json_depth: limits.json_depth,
                 running_tasks: limits.running_tasks,
             },
         };
@@ -69,6 +71,10 @@ impl Wiring {
             mcp_subscriptions: self.mcp_subscriptions.clone(),
             request_body: limits.request_body,
             json_depth: limits.json_depth,
+            request_memory: limits.request_memory,
+            request_timeout: limits.request_timeout,
+            open_requests: limits.open_requests,
+            load: self.load.clone(),
         };
         (lineup, options)
     }

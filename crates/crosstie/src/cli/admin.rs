@@ -41,6 +41,16 @@ impl Admin {
             .await
     }
 
+    /// It has no timeout: a step takes as long as its tasks are large.
+    pub(super) async fn purge(
+        &self,
+        request: &crosstie_server::admin::PurgeRequest,
+    ) -> anyhow::Result<crosstie_engine::store::Purged> {
+        let request = self.request(Method::POST, &["purge"]).json(request);
+        let reply = async { self.http.json(request.send().await?).await };
+        reply.await.map_err(|error| self.location.explain(error))
+    }
+
     pub(super) async fn audit(&self, after: u64) -> anyhow::Result<crosstie_engine::audit::Page> {
         self.call(
             self.request(Method::GET, &["audit"])

@@ -3,6 +3,7 @@
 mod admin;
 mod approve;
 mod audit;
+mod backup;
 mod ballots;
 mod check;
 mod console;
@@ -78,6 +79,8 @@ enum Command {
     Trust(trust::Trust),
     Mcp(mcp::Mcp),
     Migrate(migrate::Migrate),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
     /// Serve the tools of an example over MCP, on standard input and output
     #[command(hide = true)]
     ExampleTools {
@@ -120,6 +123,8 @@ impl Command {
             Self::Audit(command) => command.run(global).await,
             Self::Settle(command) => command.run(global).await,
             Self::Migrate(command) => command.run(global).await,
+            Self::Backup(command) => command.run(global),
+            Self::Restore(command) => command.run(global),
             Self::Trust(command) => command.run(global).await,
             Self::Mcp(command) => command.run(global).await,
             Self::ExampleTools { name } => {

@@ -46,6 +46,7 @@ async fn serve(config: Config, watch: Option<Watch>, json: bool) -> Outcome {
     if tracing::dispatcher::get_default(|log| log.is::<NoSubscriber>()) {
         logs::start("warn,crosstie=info", json || logs::is_for_machines()?)?;
     }
+    allow_more_files();
     // Before the start, which may already take up tasks and begin calls.
     let mut signals = Signals::catch()?;
     let hangups = Hangups::catch()?;
@@ -69,6 +70,20 @@ async fn serve(config: Config, watch: Option<Watch>, json: bool) -> Outcome {
     };
     tracing::info!("stopped; unfinished tasks go on at the next start");
     Ok(exit)
+}
+
+/// Each connection is a file, and the usual soft limit of 1024 would be met long before ours.
+fn allow_more_files() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    // Not all that is allowed: children inherit it, and some close every possible file as they start.
+    const WANTED: u64 = 65_536;
+
+    let mut limit = getrlimit(Resource::Nofile);
+    let allowed = limit.maximum.unwrap_or(WANTED).min(WANTED);
+    limit.current = limit.current.map(|current| current.max(allowed));
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!("cannot raise the limit on open files: {error}");
+    }
 }
 
 fn announce(app: &App, json: bool) {

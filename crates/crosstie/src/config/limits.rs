@@ -1,8 +1,9 @@
 //! The `limits` section.
 
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
-use crosstie_agents::{Place, Problem, mcp, model};
+use crosstie_agents::{Period, Place, Problem, mcp, model};
 use crosstie_engine::Settings;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,7 +18,13 @@ const DEEPEST_JSON: usize = 100;
 pub(super) struct LimitsSpec {
     /// The size of a request's body. The default is 32 MiB.
     request_body: Option<Size>,
-    /// How deep a request's JSON may nest. The default is 64.
+    /// The size of all large requests that are being read or answered. The default is 128 MiB, or four times `request_body` if that is more.
+    request_memory: Option<Size>,
+    /// How long a request's head may take, and its body, which gets a second more for each 32 KiB. The default is 30 seconds.
+    request_timeout: Option<Period>,
+    /// With this many requests and streams open, new ones are refused. The default is 50000.
+    open_requests: Option<NonZeroUsize>,
+    /// How deep the JSON of a request or a reply may nest. The default is 64.
     json_depth: Option<NonZeroUsize>,
     /// The size of one reply from a tool, a peer, a model or a program. The default is 16 MiB.
     reply: Option<Size>,
@@ -34,7 +41,13 @@ pub(super) struct LimitsSpec {
 pub struct Limits {
     /// The most bytes in a request's body.
     pub request_body: usize,
-    /// How deep a request's JSON may nest.
+    /// The most bytes in all the large requests that are being read or answered.
+    pub request_memory: usize,
+    /// How long a request's head may take, and its body before it has earned more time.
+    pub request_timeout: Duration,
+    /// The most requests that are being answered.
+    pub open_requests: usize,
+    /// How deep the JSON of a request or a reply may nest.
     pub json_depth: usize,
     /// The most bytes in one reply from a tool, a peer, a model or a program.
     pub reply: usize,
@@ -49,14 +62,40 @@ pub struct Limits {
 impl LimitsSpec {
     pub(super) fn resolve(self, problems: &mut Vec<Problem>) -> Limits {
         let engine = Settings::default();
-        let json_depth = self.json_depth.map_or(64, Into::into);
-        if json_depth > DEEPEST_JSON {
-            let place = Place::default().key("limits").key("json_depth");
-            let message = format!("`json_depth` can be at most {DEEPEST_JSON}");
+        let mut refuse = |key: &str, message: String| {
+            let place = Place::default().key("limits").key(key);
             problems.push(Problem::new(&place, message));
+        };
+        let json_depth = self.json_depth.map_or(engine.json_depth, Into::into);
+        if json_depth > DEEPEST_JSON {
+            refuse(
+                "json_depth",
+                format!("`json_depth` can be at most {DEEPEST_JSON}"),
+            );
+        }
+        let request_body = self.request_body.map_or(32 << 20, |size| size.0);
+        let request_memory = self.request_memory.map(|size| size.0);
+        let request_memory =
+            request_memory.unwrap_or(request_body.saturating_mul(4).max(128 << 20));
+        if request_memory < request_body {
+            let message =
+                format!("`request_memory` must hold one `request_body` of {request_body} bytes");
+            refuse("request_memory", message);
+        }
+        let request_timeout = self
+            .request_timeout
+            .map_or(Duration::from_secs(30), Into::into);
+        if request_timeout < Duration::from_millis(100) {
+            refuse(
+                "request_timeout",
+                "`request_timeout` must be at least `100ms`".into(),
+            );
         }
         Limits {
-            request_body: self.request_body.map_or(32 << 20, |size| size.0),
+            request_body,
+            request_memory,
+            request_timeout,
+            open_requests: self.open_requests.map_or(50_000, Into::into),
             json_depth,
             reply: self.reply.map_or(mcp::DEFAULT_REPLY_LIMIT, |size| size.0),
             delegation_depth: self.delegation_depth.unwrap_or(engine.delegation_depth),

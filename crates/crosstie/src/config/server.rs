@@ -58,6 +58,8 @@ pub(super) struct ServerSpec {
     dedupe_window: Option<Period>,
     /// How long running calls get to end when the server stops. The default is 20 seconds.
     grace: Option<Period>,
+    /// For how long a finished task is kept, such as 30d. The default is for ever.
+    retention: Option<Period>,
     /// Private addresses or ranges, such as 10.1.0.0/16, that URLs sent by callers may reach.
     #[serde(default)]
     allow_addresses: Vec<String>,
@@ -125,6 +127,8 @@ pub struct Server {
     pub dedupe_window: Duration,
     /// How long running calls get to end when the server stops.
     pub grace: Duration,
+    /// For how long a finished task is kept, if not for ever.
+    pub retention: Option<Duration>,
     /// What URLs sent by callers may reach.
     pub allow_addresses: AddressRule,
     /// The versions of A2A that are served, the newest first.
@@ -177,6 +181,11 @@ impl ServerSpec {
                 "`keep_alive` must be above 0",
             ));
         }
+        let retention = self.retention.map(Duration::from);
+        if retention.is_some_and(|retention| retention < Duration::from_secs(1)) {
+            let problem = Problem::new(&place("retention"), "`retention` must be at least `1s`");
+            problems.push(problem.suggest("to keep tasks for ever, leave it out"));
+        }
         let data_dir = self.data_dir.unwrap_or_else(|| ".crosstie".into());
         if data_dir.as_os_str().is_empty() {
             problems.push(Problem::new(&place("data_dir"), "`data_dir` is empty"));
@@ -209,6 +218,7 @@ impl ServerSpec {
             public_url: public_url.ok().flatten(),
             data_dir: DataDir::new(folder.join(data_dir)),
             keep_alive,
+            retention,
             grace: self.grace.map_or(DEFAULT_GRACE, Into::into),
             mcp_wait: self.mcp_wait.map_or(DEFAULT_MCP_WAIT, Into::into),
             tls: self.tls.map(|files| TlsFiles {

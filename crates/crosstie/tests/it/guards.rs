@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, TaskJson, data, text, until};
+use crate::harness::{Server, TaskJson, text, until};
 
 const CONFIG: &str = r#"
-limits: {request_body: 4096, running_tasks: 2, delegation_depth: 1}
+limits: {running_tasks: 2, delegation_depth: 1}
 mcp:
   test: TEST_TOOLS
 agents:
@@ -68,29 +68,6 @@ async fn the_admin_api_needs_the_operator_token() {
             .bearer_auth(&server.token()[1..]);
         assert_eq!(wrong.send().await.unwrap().status(), 401);
         assert_eq!(request.send().await.unwrap().status(), 401);
-    }
-}
-
-#[tokio::test]
-async fn a_request_past_a_limit_is_refused_by_the_name_of_its_setting() {
-    let server = Server::start(CONFIG).await;
-    let echo = server.agent("echo");
-    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
-    assert_eq!(echo.send(data(nested(50))).await.state(), "COMPLETED");
-    for (message, setting) in [
-        (text(&"x".repeat(5000)), "limits.request_body"),
-        // More than a socket holds, so the client is still sending when it is refused.
-        (text(&"x".repeat(20 << 20)), "limits.request_body"),
-        (data(nested(64)), "limits.json_depth"),
-    ] {
-        let error = echo
-            .call("SendMessage", json!({"message": message}))
-            .await
-            .unwrap_err();
-        assert!(
-            error["message"].as_str().unwrap().contains(setting),
-            "{error}"
-        );
     }
 }
 

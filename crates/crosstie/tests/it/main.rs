@@ -18,6 +18,7 @@ mod harness;
 mod identity;
 mod inbox;
 mod library;
+mod limits;
 mod mcp;
 mod mcp_files;
 mod model;

@@ -166,6 +166,12 @@ async fn every_operation_replies_as_the_document_says() {
     let waiting = agent("asks").send(text("a")).await;
     api.call("cancelTask", json!({"id": waiting.id()}), 200)
         .await;
+    let purge = |body| json!({"body": body});
+    let purged = api.call("purgeTasks", purge(json!({"task": waiting.id()})), 200);
+    assert_eq!(purged.await["tasks"], 1);
+    api.call("purgeTasks", purge(json!({"task": waiting.id()})), 404)
+        .await;
+    api.call("purgeTasks", purge(json!({})), 400).await;
     let page = json!({"state": "completed", "page_size": 1});
     assert_eq!(api.call("listTasks", page, 200).await["total"], 3);
     api.call("listTasks", json!({"state": "asleep"}), 400).await;

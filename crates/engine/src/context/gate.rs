@@ -69,6 +69,19 @@ impl Context {
         )
     }
 
+    /// Refuses parts from outside whose JSON nests too deep. The gate does so with each result.
+    pub fn check_depth<'a>(&self, parts: impl IntoIterator<Item = &'a Part>) -> Result<(), String> {
+        let limit = self.0.run.edition.settings.json_depth;
+        let mut values =
+            (parts.into_iter()).flat_map(|part| part.as_data().into_iter().chain(&part.metadata));
+        match values.any(|json| Json::nests_deeper_than(json.as_str().as_bytes(), limit)) {
+            true => Err(format!(
+                "its data nests deeper than {limit} levels (`limits.json_depth`)"
+            )),
+            false => Ok(()),
+        }
+    }
+
     /// Names what is done at `path` in this branch, in a way that no retry changes: neither one in
     /// this task, nor one of the step that delegated it.
     pub(super) fn key(&self, path: &Path, what: &str) -> String {
@@ -459,6 +472,10 @@ fn given_up(attempt: &Context, why: String) -> CallError {
 
 /// Journals what came of a call.
 fn conclude(attempt: &Context, effect: Effect, result: Result<Content, CallError>) -> Outcome {
+    let result = result.and_then(|content| match attempt.check_depth(&content.parts) {
+        Ok(()) => Ok(content),
+        Err(why) => Err(CallError::Lost(format!("the reply was refused: {why}"))),
+    });
     let had_no_effect = matches!(
         result,
         Err(CallError::NotSent(_) | CallError::Later(..) | CallError::Unauthorized(_))

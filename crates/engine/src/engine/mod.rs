@@ -5,6 +5,7 @@ mod drain;
 mod metrics;
 mod modes;
 mod operator;
+mod purge;
 mod query;
 mod retries;
 mod search;
@@ -71,6 +72,8 @@ pub struct Settings {
     pub dedupe_window: Duration,
     /// How many delegations deep a task may be.
     pub delegation_depth: usize,
+    /// How deep the data that a callee gives may nest.
+    pub json_depth: usize,
     /// With this many tasks running, new ones are refused. Tasks that wait do not count.
     pub running_tasks: usize,
 }
@@ -80,6 +83,7 @@ impl Default for Settings {
         Self {
             dedupe_window: Duration::from_secs(24 * 60 * 60),
             delegation_depth: 16,
+            json_depth: 64,
             running_tasks: 10_000,
         }
     }

@@ -45,6 +45,8 @@ pub(crate) struct Machine {
     announced: Option<String>,
     /// The latest progress that came while a question was open.
     held: VecDeque<String>,
+    /// What the progress since the task came into memory takes up there.
+    progress_bytes: usize,
     /// How many of `events` are in changes already taken.
     saved_events: usize,
     unsaved: Unsaved,
@@ -113,6 +115,7 @@ impl Machine {
             shown: None,
             announced: None,
             held: VecDeque::new(),
+            progress_bytes: 0,
             saved_events: 0,
             unsaved: Unsaved::default(),
             ended: Vec::new(),

@@ -12,6 +12,14 @@ use crate::{Chunk, Content, Failure, FailureKind, ItemId, ItemKind, RESULT, secr
 /// How much of the progress that came during a question is told after it.
 const MOST_HELD: usize = 16;
 
+/// Every status is kept, so a callee that never stops reporting would fill the memory and the disk.
+const MOST_PROGRESS_BYTES: usize = 16 << 20;
+
+/// About what a status takes up besides its text.
+const STATUS_BYTES: usize = 512;
+
+const NO_MORE_PROGRESS: &str = "This task has reported too much progress; the rest is left out.";
+
 impl Machine {
     /// Brings the status up to date.
     pub(crate) fn refresh(&mut self, now: Timestamp) {
@@ -40,10 +48,14 @@ impl Machine {
 
     /// Tells the caller what the task is doing.
     pub(crate) fn progress(&mut self, text: String, now: Timestamp) {
-        let text = secrets::masked(text);
-        if self.is_terminal() {
+        if self.is_terminal() || self.progress_bytes > MOST_PROGRESS_BYTES {
             return;
         }
+        self.progress_bytes += text.len() + STATUS_BYTES;
+        let text = match self.progress_bytes > MOST_PROGRESS_BYTES {
+            true => NO_MORE_PROGRESS.into(),
+            false => secrets::masked(text),
+        };
         match self.journal.first_wait() {
             // A client that saw the question a second time might answer it a second time.
             Some((_, wait)) if wait.state == TaskState::InputRequired => {

@@ -139,6 +139,10 @@ impl<T: JsonSchema> Described for Body<T> {
             StatusCode::PAYLOAD_TOO_LARGE,
             "The body is past `limits.request_body`.",
         );
+        entry.refusal(
+            StatusCode::REQUEST_TIMEOUT,
+            "The body is slower than `limits.request_timeout` allows.",
+        );
     }
 }
 

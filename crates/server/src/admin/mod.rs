@@ -10,6 +10,7 @@ mod extract;
 mod inbox;
 mod openapi;
 mod operation;
+mod purge;
 mod story;
 mod tasks;
 mod trust;
@@ -23,6 +24,7 @@ pub(crate) use self::agents::sender;
 pub(crate) use self::extract::Operator;
 pub use self::inbox::RulingRequest;
 use self::operation::Operation;
+pub use self::purge::PurgeRequest;
 pub use self::tasks::{TaskList, TaskQuery};
 use crate::routes::App;
 
@@ -57,6 +59,12 @@ fn operations() -> Vec<Operation> {
         Operation::post("/admin/tasks/{id}/cancel", tasks::cancel)
             .named("cancelTask", "Cancel a task and its children")
             .refuses(StatusCode::BAD_REQUEST, "The task has ended.")
+            .refuses(StatusCode::NOT_FOUND, NO_TASK),
+        Operation::post("/admin/purge", purge::step)
+            .named(
+                "purgeTasks",
+                "Delete finished trees of tasks, a step at a time",
+            )
             .refuses(StatusCode::NOT_FOUND, NO_TASK),
         Operation::get("/admin/inbox", inbox::list)
             .named("listInbox", "List what the caller may rule on"),

@@ -54,7 +54,7 @@ pub(super) async fn show(
 }
 
 pub(super) async fn begin(State(app): State<Arc<App>>, sent: Body) -> Result<Response, Refusal> {
-    let sent = body::read(sent, LARGEST_BODY, 0).await?;
+    let sent = body::read(sent, &app.options, LARGEST_BODY, 0).await?;
     let (proof, latest) = match jsonrpc::read_object::<Credential>(&sent)? {
         Credential::Ticket(ticket) => (link::spend(&app.options, &ticket).await?, None),
         Credential::Key(key) => app.door.prove(key.trim()).await?,

@@ -11,6 +11,7 @@ mod list;
 mod membership;
 mod messages;
 mod open;
+mod purge;
 mod read;
 mod tls;
 mod writer;
@@ -23,8 +24,8 @@ use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::cluster::{Cluster, News};
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Query, Read, SignalId,
-    Store, StoreError, Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Purge, Purged, Query, Read,
+    SignalId, Store, StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId};
 pub use database::{Database, UrlError};
@@ -261,6 +262,10 @@ impl Store for Postgres {
                    ON CONFLICT DO NOTHING";
         let (ids, texts): (Vec<_>, Vec<_>) = definitions.into_iter().unzip();
         self.link.any(sql, &[&ids, &texts]).await.map(drop)
+    }
+
+    async fn purge(&self, purge: Purge) -> Result<Purged, StoreError> {
+        self.purge_next(purge).await
     }
 
     async fn definition(&self, id: String) -> Result<Option<String>, StoreError> {

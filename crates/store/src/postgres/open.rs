@@ -13,6 +13,7 @@ const MIGRATIONS: [&str; FORMAT as usize] = [concat!(
     include_str!("schema.sql"),
     include_str!("cluster.sql"),
     include_str!("commit.sql"),
+    include_str!("purge.sql"),
 )];
 
 /// The letters of `crosstie`, as the number of an advisory lock.

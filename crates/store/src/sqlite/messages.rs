@@ -13,10 +13,13 @@ use crosstie_a2a::Timestamp;
 use crosstie_engine::TaskId;
 use crosstie_engine::store::MessageKey;
 use fastbloom::BloomFilter;
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 
 const KEYS_PER_RUN: usize = 32_768;
 const BITS_PER_KEY: usize = 24;
+
+/// Rows are in the order of their commits, which is nearly that of their messages.
+const DISORDER: Duration = Duration::from_secs(60);
 
 /// A message that a task took.
 #[derive(Clone, Copy)]
@@ -50,11 +53,15 @@ impl Taken {
 
 /// Appends a row, and gives its id.
 pub(super) fn insert(connection: &Connection, messages: &[Taken]) -> rusqlite::Result<i64> {
-    let mut row = Vec::with_capacity(size_of_val(messages));
-    messages.iter().for_each(|message| message.encode(&mut row));
     connection
         .prepare_cached("INSERT INTO messages (taken) VALUES (?)")?
-        .insert([row])
+        .insert([encoded(messages)])
+}
+
+fn encoded(messages: &[Taken]) -> Vec<u8> {
+    let mut row = Vec::with_capacity(size_of_val(messages));
+    messages.iter().for_each(|message| message.encode(&mut row));
+    row
 }
 
 /// The filters of the runs that reach into the deduplication window, oldest first.
@@ -153,11 +160,65 @@ pub(super) fn find(
         let mut rows = select.query((run.start(), run.end()))?;
         while let Some(row) = rows.next()? {
             let mut messages = Taken::decode_all(row.get_ref(0)?.as_blob()?);
+            // A purge deletes a task some time before its keys.
             if let Some(found) = messages.find(|message| message.key == key && message.at >= since)
+                && is_stored(connection, found.task)?
             {
                 return Ok(Some(found.task));
             }
         }
     }
     Ok(None)
+}
+
+fn is_stored(connection: &Connection, task: TaskId) -> rusqlite::Result<bool> {
+    let mut select = connection.prepare_cached("SELECT 1 FROM tasks WHERE number = ?")?;
+    select.exists([task.number()])
+}
+
+/// The next rows after `after` with a key whose task is gone, among those taken by this time.
+pub(super) fn stale_rows(
+    connection: &Connection,
+    after: i64,
+    by: Timestamp,
+    most: usize,
+) -> rusqlite::Result<Vec<i64>> {
+    let mut select =
+        connection.prepare_cached("SELECT id, taken FROM messages WHERE id > ? ORDER BY id")?;
+    let (mut rows, mut stale) = (select.query([after])?, Vec::new());
+    while stale.len() < most
+        && let Some(row) = rows.next()?
+    {
+        let taken = row.get_ref(1)?.as_blob()?;
+        if Taken::decode_all(taken).all(|message| message.at > by + DISORDER) {
+            break;
+        }
+        for message in Taken::decode_all(taken) {
+            if !is_stored(connection, message.task)? {
+                stale.push(row.get(0)?);
+                break;
+            }
+        }
+    }
+    Ok(stale)
+}
+
+/// Takes out of a row the keys whose task is gone. Its filter keeps them, which only costs a read.
+pub(super) fn prune(connection: &Connection, id: i64) -> rusqlite::Result<()> {
+    let mut select = connection.prepare_cached("SELECT taken FROM messages WHERE id = ?")?;
+    let row: Option<Vec<u8>> = select.query_row([id], |row| row.get(0)).optional()?;
+    let mut kept = Vec::new();
+    for message in Taken::decode_all(&row.unwrap_or_default()) {
+        if is_stored(connection, message.task)? {
+            kept.push(message);
+        }
+    }
+    let written = match kept.is_empty() {
+        true => connection.execute("DELETE FROM messages WHERE id = ?", [id]),
+        false => connection.execute(
+            "UPDATE messages SET taken = ? WHERE id = ?",
+            (encoded(&kept), id),
+        ),
+    };
+    written.map(drop)
 }

@@ -1,6 +1,7 @@
 //! SQLite in a data folder: one writer with group commit, and readers that never block it.
 
 mod audit;
+mod backup;
 mod checkpointer;
 mod export;
 mod keyring;
@@ -8,6 +9,7 @@ mod list;
 mod messages;
 mod open;
 mod pins;
+mod purge;
 mod read;
 mod write;
 mod writer;
@@ -21,8 +23,8 @@ use std::thread::JoinHandle;
 use async_trait::async_trait;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::store::{
-    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Query, Read, SignalId,
-    Store, StoreError, Stored, StoredLetter,
+    Change, Completed, Delivered, Due, Kept, MessageKey, NewPin, Page, Purge, Purged, Query, Read,
+    SignalId, Store, StoreError, Stored, StoredLetter,
 };
 use crosstie_engine::{ItemId, TaskId};
 pub(crate) use export::Export;
@@ -77,6 +79,7 @@ impl Sqlite {
         let path = open::database_path(folder);
         let connection = open::writer(folder)?;
         let failed = |error| open::unusable(&path, error);
+        backup::unpack(&connection, folder).map_err(|error| open::unusable(&path, error))?;
         if let Some(newest) = read::newest_task(&connection).map_err(failed)? {
             TaskId::generate_after(newest);
         }
@@ -324,6 +327,10 @@ impl Store for Sqlite {
     async fn put_definitions(&self, definitions: Vec<(String, String)>) -> Result<(), StoreError> {
         self.write_alone(move |connection| write::put_definitions(connection, &definitions))
             .await
+    }
+
+    async fn purge(&self, purge: Purge) -> Result<Purged, StoreError> {
+        self.purge_next(purge).await
     }
 
     async fn definition(&self, id: String) -> Result<Option<String>, StoreError> {

@@ -21,6 +21,7 @@ CREATE TABLE tasks (
 CREATE INDEX tasks_by_status ON tasks (owner, agent, state, updated_at);
 CREATE INDEX tasks_by_context ON tasks (context_id) WHERE NOT opens_context;
 CREATE INDEX tasks_by_wake ON tasks (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
 
 -- The size of each range of tasks_by_status.
 CREATE TABLE task_counts (
@@ -32,7 +33,7 @@ CREATE TABLE task_counts (
 ) WITHOUT ROWID;
 
 -- Each task's log is a chain that starts at tasks.last_segment. So this table needs no index and
--- is only ever appended to. Columns are ordered so that the commonest reads can stop early.
+-- only a purge does anything but append to it. Columns are ordered so that the commonest reads can stop early.
 CREATE TABLE segments (
     id           INTEGER PRIMARY KEY,
     previous     INTEGER,
@@ -63,6 +64,7 @@ CREATE TABLE items (
     body    BLOB NOT NULL
 );
 CREATE INDEX open_items ON items (arrival) WHERE is_open;
+CREATE INDEX items_by_task ON items (task);
 
 -- One row for each count, found by the root of its tree of tasks.
 CREATE TABLE decisions (
@@ -123,6 +125,7 @@ CREATE TABLE waiters (
     signal BLOB NOT NULL,
     PRIMARY KEY (name, task)
 ) WITHOUT ROWID;
+CREATE INDEX waiters_by_task ON waiters (task);
 
 CREATE TABLE definitions (
     id   TEXT PRIMARY KEY,

@@ -1,5 +1,7 @@
 //! What every store must do.
 
+mod purge;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,22 +14,39 @@ use crosstie_engine::{ItemId, TaskId, View};
 use crosstie_store::Sqlite;
 use futures::future::try_join_all;
 
+use self::purge::*;
 use crate::database::TestDatabase;
 
 /// Where a store keeps its data. It can be opened again once the store is dropped.
 trait Home {
     async fn open(&self) -> impl Store;
+
+    fn rows(&self, table: &str) -> usize;
 }
 
 impl Home for tempfile::TempDir {
     async fn open(&self) -> impl Store {
         Sqlite::open(self.as_ref()).unwrap()
     }
+
+    fn rows(&self, table: &str) -> usize {
+        let connection = rusqlite::Connection::open(self.path().join("crosstie.db")).unwrap();
+        let sql = format!("SELECT count(*) FROM {table}");
+        connection
+            .query_row(&sql, [], |row| row.get::<_, u32>(0))
+            .unwrap() as usize
+    }
 }
 
 impl Home for TestDatabase {
     async fn open(&self) -> impl Store {
         crate::cluster::node(&self.url).await
+    }
+
+    fn rows(&self, table: &str) -> usize {
+        self.run(&format!("SELECT count(*) FROM {table}"))
+            .parse()
+            .unwrap()
     }
 }
 
@@ -56,6 +75,9 @@ macro_rules! on_both_stores {
 }
 
 on_both_stores! {
+    a_purge_leaves_nothing_of_a_tree_but_its_audit_records,
+    a_tree_is_kept_whole_while_anything_in_it_is_to_come,
+    a_purge_goes_in_steps_and_takes_only_what_it_selects,
     a_log_is_read_back_in_order_and_in_part,
     a_stale_writer_changes_nothing_and_harms_nobody,
     the_audit_log_is_one_chain_across_tasks_and_pages,

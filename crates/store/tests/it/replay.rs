@@ -134,6 +134,13 @@ impl Doomed {
 
 #[async_trait]
 impl Store for Doomed {
+    async fn purge(
+        &self,
+        purge: crosstie_engine::store::Purge,
+    ) -> Result<crosstie_engine::store::Purged, StoreError> {
+        self.store.purge(purge).await
+    }
+
     async fn check(&self) -> Result<(), StoreError> {
         self.store.check().await
     }

@@ -1,20 +1,23 @@
 //! One configured model, reached through genai.
 
+mod relay;
 mod reply;
 mod request;
 mod trouble;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crosstie_engine::telemetry::Span;
 use genai::adapter::AdapterKind;
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
-use http::header::AUTHORIZATION;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use tokio::sync::OnceCell;
 use url::Url;
 
+use self::relay::{Framer, Relay};
 pub(super) use self::reply::{Incoming, Progress};
 pub(super) use self::trouble::{Retry, Trouble};
 use super::functions::Offer;
@@ -38,7 +41,14 @@ pub(super) struct Model {
     url: Url,
     headers: HeaderMap,
     /// Built when first needed, because loading the root certificates takes time.
-    client: OnceLock<Result<genai::Client, String>>,
+    route: OnceCell<Route>,
+}
+
+/// From genai, through the relay, to the provider.
+struct Route {
+    genai: genai::Client,
+    relay: Relay,
+    http: reqwest::Client,
 }
 
 /// All that a model is sent for one turn. A clone shares the entries.
@@ -68,7 +78,7 @@ impl Model {
             attempts: spec.attempts.map_or(6, Into::into),
             url: url(&spec, place)?,
             headers: headers(&spec, place)?,
-            client: OnceLock::new(),
+            route: OnceCell::new(),
             spec,
         })
     }
@@ -109,19 +119,30 @@ impl Model {
         &self,
         prompt: &Prompt,
         limit: usize,
-        mut trace: Vec<(&str, String)>,
+        trace: Vec<(&str, String)>,
     ) -> Result<Incoming<'_>, Trouble> {
-        let client = self.client.get_or_init(|| self.connect()).as_ref();
-        let client =
-            client.map_err(|why| Trouble::new("no request can be made", Retry::No).with(why))?;
+        let route = self.route.get_or_try_init(|| self.connect()).await;
+        let route =
+            route.map_err(|why| Trouble::new("no request can be made", Retry::No).with(why))?;
+        let mut onward = route.http.post(self.url.clone());
+        for (name, value) in trace.into_iter().filter(|(name, _)| *name != "baggage") {
+            onward = onward.header(name, value);
+        }
+        let framer = Framer::new(self.spec.provider == Provider::Ollama, limit);
+        let ticket = route
+            .relay
+            .order(onward.header(CONTENT_TYPE, "application/json"), framer);
         let request = self.request(prompt);
         let (options, frames) = reply::watched(self.options());
         let size = request::size(&request);
-        trace.retain(|(name, _)| *name != "baggage");
-        let response = client.exec_chat_stream(self.target(trace.into()), request, Some(&options));
+        let response =
+            route
+                .genai
+                .exec_chat_stream(self.target(&ticket.url), request, Some(&options));
         Ok(Incoming::new(
             self,
             response.await?.stream,
+            ticket,
             frames,
             size,
             limit,
@@ -129,19 +150,24 @@ impl Model {
     }
 
     /// It follows no redirect, which would carry a key in a header of its own to another host.
-    fn connect(&self) -> Result<genai::Client, String> {
+    async fn connect(&self) -> Result<Route, Box<dyn std::error::Error + Send + Sync>> {
         let http = client::builder(&self.url)
             .user_agent(concat!("crosstie/", env!("CARGO_PKG_VERSION")))
             .default_headers(self.headers.clone())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .redirect(reqwest::redirect::Policy::none());
-        let http = http.build().map_err(|error| error.to_string())?;
-        let client = genai::Client::builder().with_reqwest(http).build();
-        client.map_err(|error| error.to_string())
+        let to_relay = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+        let to_relay = to_relay.pool_idle_timeout(IDLE_TIMEOUT).build()?;
+        let genai = genai::Client::builder().with_reqwest(to_relay).build();
+        Ok(Route {
+            genai: genai.map_err(|error| error.to_string())?,
+            http: http.build()?,
+            relay: Relay::open().await?,
+        })
     }
 
     /// With the address given whole, genai neither looks for a key nor needs one.
-    fn target(&self, headers: genai::Headers) -> ServiceTarget {
+    fn target(&self, url: &str) -> ServiceTarget {
         let adapter = match self.spec.provider {
             Provider::OpenAi => AdapterKind::OpenAI,
             Provider::Anthropic => AdapterKind::Anthropic,
@@ -151,8 +177,8 @@ impl Model {
         ServiceTarget {
             endpoint: Endpoint::from_static(self.spec.provider.base_url()),
             auth: AuthData::RequestOverride {
-                url: self.url.to_string(),
-                headers,
+                url: url.into(),
+                headers: genai::Headers::default(),
             },
             model: ModelIden::new(adapter, self.name_for_genai()),
         }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tracing::instrument::WithSubscriber;
 
+use super::relay::Ticket;
 use super::{Model, Retry, Trouble};
 use crate::model::Provider;
 use crate::model::transcript::{BYTES_PER_TOKEN, Ending, FunctionCall, Reply, Thought};
@@ -20,6 +21,7 @@ use crate::model::transcript::{BYTES_PER_TOKEN, Ending, FunctionCall, Reply, Tho
 pub(in crate::model) struct Incoming<'a> {
     model: &'a Model,
     stream: ChatStream,
+    ticket: Ticket,
     frames: Arc<Mutex<Frames>>,
     request_size: usize,
     limit: usize,
@@ -66,6 +68,7 @@ impl<'a> Incoming<'a> {
     pub(super) fn new(
         model: &'a Model,
         stream: ChatStream,
+        ticket: Ticket,
         frames: Arc<Mutex<Frames>>,
         request_size: usize,
         limit: usize,
@@ -73,6 +76,7 @@ impl<'a> Incoming<'a> {
         Self {
             model,
             stream,
+            ticket,
             frames,
             request_size,
             limit,
@@ -112,11 +116,7 @@ impl<'a> Incoming<'a> {
     fn grow(&mut self, bytes: usize) -> Result<(), Trouble> {
         self.size += bytes;
         if self.size > self.limit {
-            let what = format!(
-                "its reply is larger than {} bytes (limits.reply)",
-                self.limit
-            );
-            return Err(Trouble::new(what, Retry::No));
+            return Err(Trouble::too_large(self.limit));
         }
         Ok(())
     }
@@ -140,7 +140,7 @@ impl<'a> Incoming<'a> {
                 usage: self.usage(None),
                 ..Reply::default()
             }),
-            None if frame["error"].is_null() => Err(trouble),
+            None if frame["error"].is_null() => Err(self.ticket.trouble().unwrap_or(trouble)),
             None => Err(Trouble::in_stream(&frame)),
         }
     }

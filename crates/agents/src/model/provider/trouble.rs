@@ -45,6 +45,11 @@ impl Trouble {
         Self::new("its reply broke off", Retry::Soon)
     }
 
+    pub(super) fn too_large(limit: usize) -> Self {
+        let what = format!("its reply is larger than {limit} bytes (limits.reply)");
+        Self::new(what, Retry::No)
+    }
+
     pub(super) fn saying(self, message: &str) -> Self {
         let message = message.to_owned();
         Self { message, ..self }

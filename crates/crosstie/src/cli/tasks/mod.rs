@@ -1,5 +1,6 @@
 mod cancel;
 mod list;
+mod purge;
 mod show;
 pub(super) mod tree;
 mod watch;
@@ -7,7 +8,7 @@ mod watch;
 use super::admin::Admin;
 use super::{Global, Outcome};
 
-/// List, inspect, follow and cancel the tasks of every caller
+/// List, inspect, follow, cancel and purge the tasks of every caller
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  crosstie tasks list --state failed")]
 pub(super) struct Tasks {
@@ -21,6 +22,7 @@ enum Command {
     Show(show::Show),
     Watch(watch::Watch),
     Cancel(cancel::Cancel),
+    Purge(purge::Purge),
 }
 
 impl Tasks {
@@ -30,6 +32,7 @@ impl Tasks {
             Command::List(command) => command.run(admin, global).await,
             Command::Show(command) => command.run(admin, global).await,
             Command::Watch(command) => command.run(admin, global).await,
+            Command::Purge(command) => command.run(admin, global).await,
             Command::Cancel(command) => command.run(admin, global).await,
         }
     }

@@ -1,7 +1,10 @@
 //! Running a server over time: reloads, stops, backups and purges.
 
+mod backup;
 mod drain;
+mod purge;
 mod reload;
+mod rolling;
 mod watch;
 
 use rustix::process::{Signal, kill_process};
