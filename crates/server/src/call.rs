@@ -28,10 +28,10 @@ use crate::routes::App;
 use crate::{observe, sse};
 
 /// A request of the protocol, whatever wire it came on.
-#[allow(clippy::large_enum_variant, reason = "the largest is the commonest")]
 pub(crate) enum Operation {
-    Send(SendMessageRequest),
-    Stream(SendMessageRequest),
+    /// Boxed, since each future on the way to the engine holds a copy.
+    Send(Box<SendMessageRequest>),
+    Stream(Box<SendMessageRequest>),
     Get(GetTaskRequest),
     List(ListTasksRequest),
     Cancel(CancelTaskRequest),
@@ -176,21 +176,23 @@ impl Call<'_> {
         let (engine, agent) = (&app.engine, self.agent);
         let view = || View::of(caller, agent);
         let reply = match operation {
-            Operation::Send(request) => Reply::Sent(engine.send(caller, agent, request).await?),
+            Operation::Send(request) => Reply::Sent(engine.send(caller, agent, *request).await?),
             Operation::Stream(request) => {
-                let subscription = engine.stream(caller, agent, request).await?;
+                let subscription = Box::pin(engine.stream(caller, agent, *request)).await?;
                 return Ok(Outcome::Stream(subscription));
             }
             Operation::Get(request) => Reply::Task(engine.get(&view(), request).await?),
             Operation::List(request) => Reply::Tasks(engine.list(&view(), request).await?),
-            Operation::Cancel(request) => Reply::Task(engine.cancel(&view(), &request.id).await?),
+            Operation::Cancel(request) => {
+                Reply::Task(Box::pin(engine.cancel(&view(), &request.id)).await?)
+            }
             Operation::Subscribe(request) => {
                 let after = sse::last_event_id(&head.headers)?;
                 let subscription = engine.subscribe(&view(), &request.id, after).await?;
                 return Ok(Outcome::Stream(subscription));
             }
             Operation::SetWebhook(webhook) => {
-                Reply::Webhook(engine.set_webhook(&view(), webhook).await?)
+                Reply::Webhook(Box::pin(engine.set_webhook(&view(), webhook)).await?)
             }
             Operation::GetWebhook(request) => {
                 Reply::Webhook(engine.get_webhook(&view(), request).await?)

@@ -75,15 +75,15 @@ async fn read_message(body: Body, options: &crate::Options) -> Result<Bytes, Sta
 /// The request's tenant, and what it asks.
 fn operation(method: &str, message: Bytes) -> Result<(String, Result<Operation, Error>), Status> {
     macro_rules! read {
-        ($request:ident as $operation:ident) => {{
+        ($request:ident as $operation:ident $(in $holder:ident)?) => {{
             let mut request: pb::$request = decode(message)?;
             let tenant = std::mem::take(&mut request.tenant);
-            (tenant, request.convert().map(Operation::$operation))
+            (tenant, request.convert()$(.map($holder::new))?.map(Operation::$operation))
         }};
     }
     Ok(match method {
-        "SendMessage" => read!(SendMessageRequest as Send),
-        "SendStreamingMessage" => read!(SendMessageRequest as Stream),
+        "SendMessage" => read!(SendMessageRequest as Send in Box),
+        "SendStreamingMessage" => read!(SendMessageRequest as Stream in Box),
         "GetTask" => read!(GetTaskRequest as Get),
         "ListTasks" => read!(ListTasksRequest as List),
         "CancelTask" => read!(CancelTaskRequest as Cancel),

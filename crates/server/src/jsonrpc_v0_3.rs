@@ -23,8 +23,8 @@ const STREAM: &str = "message/stream";
 pub(crate) fn operation(request: &Request<'_>) -> Option<Result<Operation, Error>> {
     let on_task = |operation: fn(TaskParams) -> Operation| request.params().map(operation);
     Some(match request.method.as_str() {
-        "message/send" => params(request).map(Operation::Send),
-        STREAM => params(request).map(Operation::Stream),
+        "message/send" => params(request).map(Box::new).map(Operation::Send),
+        STREAM => params(request).map(Box::new).map(Operation::Stream),
         "tasks/get" => on_task(|task| {
             Operation::Get(GetTaskRequest {
                 id: task.id,

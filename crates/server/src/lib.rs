@@ -37,7 +37,6 @@ pub use load::Load;
 pub use local::is_local_host;
 pub use mcp::Subscriptions;
 pub use metrics::metrics_router;
-pub use routes::router;
 pub use tls::{Tls, TlsError};
 use url::Url;
 

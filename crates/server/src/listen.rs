@@ -1,6 +1,7 @@
 //! Accepting connections.
 
 mod connection;
+mod shortcut;
 
 use std::future::Future;
 use std::pin::pin;
@@ -17,6 +18,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
 
 use self::connection::Connection;
+use crate::routes::{self, App};
 use crate::{Options, Tls};
 
 /// How long replies that are on their way may take once the server has been told to stop.
@@ -43,6 +45,8 @@ pub struct Port {
 /// connection that is older.
 pub struct Front {
     router: Router,
+    /// What the router serves, if that is the agents.
+    app: Option<Arc<App>>,
     options: Options,
     tls: Option<Tls>,
 }
@@ -50,8 +54,10 @@ pub struct Front {
 impl Front {
     /// All interfaces of an engine. With `tls`, every connection is TLS.
     pub fn new(engine: Engine, options: Options, tls: Option<Tls>) -> Self {
+        let app = routes::app(engine, options.clone());
         Self {
-            router: crate::router(engine, options.clone()),
+            router: routes::router(Arc::clone(&app)),
+            app: Some(app),
             options,
             tls,
         }
@@ -61,6 +67,7 @@ impl Front {
     pub fn beside(&self, router: Router) -> Self {
         Self {
             router,
+            app: None,
             options: self.options.clone(),
             tls: None,
         }

@@ -3,16 +3,19 @@
 use std::borrow::Cow;
 
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use crosstie_a2a::{
     AgentExtension, EXTENSIONS_HEADER, Error, ErrorKind, Message, VERSION_HEADER, Version, v0_3,
 };
+
+/// [`VERSION_HEADER`], in the form that is quick to look up.
+static VERSION_NAME: HeaderName = HeaderName::from_static("a2a-version");
 
 const EXTENSION_HEADERS: [&str; 2] = [EXTENSIONS_HEADER, v0_3::EXTENSIONS_HEADER];
 
 /// The version in the header or the query. It is empty if there is none.
 pub(crate) fn stated_version(head: &Parts) -> Cow<'_, str> {
-    match head.headers.get(VERSION_HEADER) {
+    match head.headers.get(&VERSION_NAME) {
         Some(header) => String::from_utf8_lossy(header.as_bytes()),
         None => url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
             .find_map(|(name, value)| name.eq_ignore_ascii_case(VERSION_HEADER).then_some(value))

@@ -48,13 +48,21 @@ impl App {
             )
         })
     }
+
+    pub(crate) fn serves(&self, agent: &str) -> bool {
+        self.served.contains_key(agent)
+    }
+
+    /// The path of `public_url`, without a slash at its end.
+    pub(crate) fn public_path(&self) -> &str {
+        self.options.public_url.path().trim_end_matches('/')
+    }
 }
 
-/// All interfaces of an engine.
-pub fn router(engine: Engine, options: Options) -> Router {
+pub(crate) fn app(engine: Engine, options: Options) -> Arc<App> {
     let agents = engine.agents();
     let served = || agents.iter().filter(|agent| !agent.private);
-    let app = Arc::new(App {
+    Arc::new(App {
         served: served()
             .map(|agent| (agent.name.clone(), Card::new(agent)))
             .collect(),
@@ -70,7 +78,11 @@ pub fn router(engine: Engine, options: Options) -> Router {
         ),
         engine,
         options,
-    });
+    })
+}
+
+/// All interfaces.
+pub(crate) fn router(app: Arc<App>) -> Router {
     // These ask the door themselves, so the commonest requests pass no layer.
     let mut routes = admin::routes();
     routes.extend([
@@ -99,7 +111,7 @@ pub fn router(engine: Engine, options: Options) -> Router {
     );
 
     // A proxy may or may not take the public path off, and a trailing slash changes nothing.
-    let public_path = app.options.public_url.path().trim_end_matches('/');
+    let public_path = app.public_path();
     let prefixes = std::iter::once("").chain(Some(public_path).filter(|path| !path.is_empty()));
     let mut router = Router::new().without_v07_checks();
     for prefix in prefixes {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crosstie_a2a::{Error, Json, Message, Payload};
 use dashmap::DashMap;
+use foldhash::fast::RandomState;
 use tokio::sync::oneshot;
 
 use crate::id::Fingerprint;
@@ -11,7 +12,7 @@ use crate::store::MessageKey;
 
 /// The messages that are on their way to the store, each with the repeats that wait for it.
 #[derive(Default)]
-pub(super) struct Claims(DashMap<MessageKey, Vec<oneshot::Sender<()>>>);
+pub(super) struct Claims(DashMap<MessageKey, Vec<oneshot::Sender<()>>, RandomState>);
 
 /// The sole right to deliver a message. Dropping it lets the repeats look again.
 pub(crate) struct Claim {

@@ -1,7 +1,10 @@
 //! Sending a message, and canceling.
 
+use std::time::Duration;
+
 use crosstie_a2a::{
-    Error, ErrorKind, Message, Role, SendMessageRequest, SendMessageResponse, Task, Timestamp,
+    Error, ErrorKind, Message, Role, SendMessageRequest, SendMessageResponse, Task,
+    TaskPushNotificationConfig, Timestamp,
 };
 use futures::future::try_join_all;
 
@@ -21,10 +24,19 @@ const LONGEST_ID: usize = 512;
 /// Each is read when an agent asks for them.
 const MOST_REFERENCES: usize = 100;
 
+/// A request that its agent can take.
+struct Checked {
+    message: Box<Message>,
+    webhook: Option<Box<TaskPushNotificationConfig>>,
+    history: Option<usize>,
+    /// For how long a repeat of it is the same message.
+    window: Duration,
+}
+
 /// A message that has been checked, and whose task is known.
 pub(super) struct Routed {
     pub(super) id: TaskId,
-    message: Message,
+    message: Box<Message>,
     pub(super) destination: Destination,
     pub(super) claim: Option<Claim>,
     webhook: Option<Box<SealedWebhook>>,
@@ -139,26 +151,53 @@ impl Engine {
     }
 
     /// A message whose id an interface has made up cannot come again, and is not remembered.
-    pub(super) async fn route(
+    pub(super) fn route(
         &self,
         caller: &Caller,
         agent: &str,
         request: SendMessageRequest,
         may_repeat: bool,
-    ) -> Result<Routed, Error> {
+    ) -> impl Future<Output = Result<Routed, Error>> {
+        // Before the future is made, which would hold the whole request and be copied with it.
+        let checked = self.check(agent, request);
+        async move {
+            self.find_destination(caller, agent, checked?, may_repeat)
+                .await
+        }
+    }
+
+    fn check(&self, agent: &str, request: SendMessageRequest) -> Result<Checked, Error> {
         let configuration = request.configuration.unwrap_or_default();
         let history = history_length(configuration.history_length)?;
-        let message = checked(request.message)?;
-        let window = {
-            let edition = self.shared.edition();
-            // A reload may have taken the agent away while the request was being read.
-            let Some(Registration { card, .. }) = edition.roster.get(agent) else {
-                let message = format!("there is no longer an agent named {agent}");
-                return Err(Error::new(ErrorKind::InvalidRequest, message));
-            };
-            modes::check(card, &message, &configuration.accepted_output_modes)?;
-            edition.settings.dedupe_window
+        let message = Box::new(checked(request.message)?);
+        let edition = self.shared.edition();
+        // A reload may have taken the agent away while the request was being read.
+        let Some(Registration { card, .. }) = edition.roster.get(agent) else {
+            let message = format!("there is no longer an agent named {agent}");
+            return Err(Error::new(ErrorKind::InvalidRequest, message));
         };
+        modes::check(card, &message, &configuration.accepted_output_modes)?;
+        Ok(Checked {
+            message,
+            webhook: configuration.task_push_notification_config.map(Box::new),
+            history,
+            window: edition.settings.dedupe_window,
+        })
+    }
+
+    async fn find_destination(
+        &self,
+        caller: &Caller,
+        agent: &str,
+        checked: Checked,
+        may_repeat: bool,
+    ) -> Result<Routed, Error> {
+        let Checked {
+            message,
+            webhook,
+            history,
+            window,
+        } = checked;
         let (mut claim, mut earlier) = (None, None);
         if may_repeat && !window.is_zero() && !caller.is_anonymous() {
             let key = dedupe::key(&caller.id, agent, &message)?;
@@ -179,13 +218,12 @@ impl Engine {
             }
             (TaskId::generate(), Destination::New)
         } else {
-            let task = self
-                .find(&View::of(caller, agent), &message.task_id, Read::Head)
-                .await?;
+            let view = View::of(caller, agent);
+            let task = Box::pin(self.find(&view, &message.task_id, Read::Head)).await?;
             (task.head.id, Destination::FollowUp)
         };
-        let webhook = match configuration.task_push_notification_config {
-            Some(webhook) => Some(Box::new(Box::pin(self.seal_webhook(id, webhook)).await?.1)),
+        let webhook = match webhook {
+            Some(webhook) => Some(Box::new(Box::pin(self.seal_webhook(id, *webhook)).await?.1)),
             None => None,
         };
         Ok(Routed {
@@ -265,18 +303,16 @@ impl Engine {
                         depth: depth(&message),
                         trace: TraceContext::current(),
                     },
-                    message,
+                    message: *message,
                 });
                 self.command(id, |reply| Command::Create(start, delivery(reply)))
                     .await
             }
             Destination::FollowUp => {
-                self.command(id, |reply| {
-                    Command::Message(Box::new(message), delivery(reply))
-                })
-                .await
+                self.command(id, |reply| Command::Message(message, delivery(reply)))
+                    .await
             }
-            Destination::Repeat => self.repeat(id, when).await,
+            Destination::Repeat => Box::pin(self.repeat(id, when)).await,
         }
     }
 

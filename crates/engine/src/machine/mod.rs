@@ -18,7 +18,7 @@ mod tests;
 mod webhooks;
 mod whole;
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use crosstie_a2a::{Message, Task, TaskState, Timestamp};
@@ -38,7 +38,7 @@ pub(crate) struct Machine {
     pub(crate) origin: Arc<Origin>,
     pub(crate) journal: Journal,
     events: Vec<Event>,
-    artifact_ids: HashSet<String>,
+    artifact_ids: BTreeSet<String>,
     /// The id of the wait that the current status is about.
     shown: Option<String>,
     /// What `shown` was in the last change taken: the only question that a caller can have seen.
@@ -111,7 +111,7 @@ impl Machine {
             origin,
             journal: Journal::default(),
             events: Vec::new(),
-            artifact_ids: HashSet::new(),
+            artifact_ids: BTreeSet::new(),
             shown: None,
             announced: None,
             held: VecDeque::new(),

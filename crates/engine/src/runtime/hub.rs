@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crosstie_a2a::{Error, StreamResponse, TaskState};
 use dashmap::DashMap;
+use foldhash::fast::RandomState;
 use tokio::sync::broadcast;
 
 use crate::TaskId;
@@ -74,7 +75,7 @@ struct Topic {
 
 #[derive(Default)]
 pub(crate) struct Hub {
-    topics: DashMap<TaskId, Arc<Topic>>,
+    topics: DashMap<TaskId, Arc<Topic>, RandomState>,
 }
 
 impl Hub {

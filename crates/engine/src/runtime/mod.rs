@@ -20,6 +20,7 @@ use arc_swap::{ArcSwap, Guard};
 pub(crate) use command::{Accepted, Canceled, Command, Delivery, Reply};
 use dashmap::DashMap;
 pub(crate) use edition::Edition;
+use foldhash::fast::RandomState;
 pub use hub::Update;
 pub(crate) use roster::Roster;
 pub(crate) use run::{Hold, Release, Run};
@@ -43,7 +44,7 @@ pub(crate) struct Shared {
     post: Post,
     dealings: cluster::Dealings,
     /// The tasks that have a driver.
-    live: DashMap<TaskId, Mailbox>,
+    live: DashMap<TaskId, Mailbox, RandomState>,
     live_count: std::sync::atomic::AtomicUsize,
     draining: AtomicBool,
     is_past_grace: AtomicBool,
@@ -63,7 +64,7 @@ impl Shared {
             post: Post::default(),
             dealings: cluster::Dealings::default(),
             hub: Hub::default(),
-            live: DashMap::new(),
+            live: DashMap::default(),
             live_count: 0.into(),
             draining: AtomicBool::new(false),
             is_past_grace: AtomicBool::new(false),

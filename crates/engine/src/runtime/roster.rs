@@ -1,9 +1,9 @@
 //! The agents that an engine has, and the older definitions that its tasks still need.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use dashmap::DashMap;
+use foldhash::HashMap;
 
 use crate::id::Fingerprint;
 use crate::store::{Store, StoreError};
@@ -24,7 +24,7 @@ impl Roster {
         compiler: Option<Arc<dyn Compiler>>,
         store: &dyn Store,
     ) -> Result<Self, StoreError> {
-        let mut by_name = HashMap::new();
+        let mut by_name = HashMap::default();
         let mut definitions = Vec::new();
         for (place, agent) in agents.iter().enumerate() {
             let id = agent.definition.as_ref().map(|definition| {

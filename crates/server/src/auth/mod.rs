@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use crosstie_engine::{Broker, Caller, Registration};
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
@@ -25,6 +25,7 @@ use crate::mcp::Program;
 use crate::reply::Refusal;
 
 const API_KEY: &str = "x-api-key";
+static API_KEY_HEADER: HeaderName = HeaderName::from_static(API_KEY);
 
 /// Who may call a server. Without it, the server is for this machine only.
 #[derive(Clone, Default)]
@@ -256,19 +257,19 @@ impl Door {
 
 /// The bearer token, or else the API key. One that cannot be read is empty, and so wrong.
 pub(crate) fn credential(headers: &HeaderMap) -> Option<&str> {
-    let text = |name| {
+    let text = |name: &HeaderName| {
         Some(
             str::from_utf8(headers.get(name)?.as_bytes())
                 .unwrap_or_default()
                 .trim(),
         )
     };
-    let authorization = text(header::AUTHORIZATION.as_str());
+    let authorization = text(&header::AUTHORIZATION);
     let bearer = authorization
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     bearer
         .map(|(_, token)| token.trim())
-        .or_else(|| text(API_KEY))
+        .or_else(|| text(&API_KEY_HEADER))
         .or(authorization.map(|_| ""))
 }

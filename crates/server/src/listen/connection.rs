@@ -15,11 +15,10 @@ use futures::future::{Either, ready};
 use http_body_util::BodyExt;
 use hyper::Request;
 use hyper::body::Incoming;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::Watcher;
-use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::io::InspectReader;
 
@@ -95,7 +94,7 @@ fn answer(
     let limit = front.options.open_requests;
     let open = activity.begin(request.version(), limit);
     let response = match open.is_counted || is_for_operators(request.uri().path()) {
-        true => Either::Left(TowerToHyperService::new(front.router.clone()).call(request)),
+        true => Either::Left(front.answer(request)),
         false => Either::Right(ready(Ok(overloaded(request, limit)))),
     };
     response.map(|response| response.map(|response| open.lasting_through(response)))
