@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crosstie_engine::store::Store;
 use crosstie_engine::trust::Pins;
 use crosstie_engine::{Engine, Setup, Vault};
+use crosstie_server::Front;
 
 use super::wiring::Wiring;
 use crate::config::Config;
@@ -26,6 +27,7 @@ pub(crate) async fn bare_engine(
         near_url: url,
         operator_token: hex::encode(rand::random::<[u8; 32]>()),
         mcp_subscriptions: Arc::default(),
+        load: Default::default(),
     };
     let (lineup, options) = wiring.connect(config);
     wiring.receive_programs(config);
@@ -35,7 +37,7 @@ pub(crate) async fn bare_engine(
         lineup,
     })
     .await?;
-    let router = crosstie_server::router(engine.clone(), options);
+    let router = Front::new(engine.clone(), options, None).router();
     tokio::spawn(axum::serve(listener, router).into_future());
     Ok(engine)
 }
