@@ -45,6 +45,10 @@ pub(super) fn difference(pattern: &Value, value: &Value, path: &str) -> Option<S
         (_, _, Value::Object(fields)) if is_for_text(pattern) && fields.contains_key("text") => {
             return difference(pattern, &value["text"], &format!("{path}.text"));
         }
+        // A reply or an answer that is written as a bare number is text too.
+        (Value::Number(_) | Value::Bool(_), _, Value::Object(fields)) => {
+            fields.get("text").and_then(Value::as_str) == Some(&*pattern.to_string())
+        }
         (Value::Object(wanted), _, Value::Object(fields)) => {
             return wanted.iter().find_map(|(key, pattern)| {
                 let field = fields.get(key).unwrap_or(&Value::Null);
@@ -132,6 +136,7 @@ mod tests {
         ] {
             assert_eq!(fits(&pattern, &value), is_fit, "{pattern}");
         }
+        assert!(fits(&json!(42), &json!({"text": "42"})) && !fits(&json!(42), &value));
         let found = difference(&json!({"data": {"tags": ["a", "c"]}}), &value, "output");
         assert_eq!(
             found.unwrap(),

@@ -170,7 +170,7 @@ cases:
     answers: [2027]
     skills: {books: [booking]}
     peers:
-      books: [{when: Book this, ask: Which year?}, {when: "2027", data: {net: 100}}]
+      books: [{when: Book this, ask: Which year?}, {when: 2027, data: {net: 100}}]
     agents:
       vat: {when: {data: {net: 100}}, data: {vat: 19}}
     expect:

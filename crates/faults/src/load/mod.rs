@@ -55,7 +55,8 @@ impl Load {
     fn spawn(&mut self, job: Job, held: impl Send + 'static) {
         let rig = self.rig.clone();
         self.jobs.spawn(async move {
-            let told = caller::see_through(&rig, &job).await;
+            // Boxed, or its memory would be held until the run ends.
+            let told = Box::pin(caller::see_through(&rig, &job)).await;
             drop(held);
             (job, told)
         });
