@@ -54,7 +54,13 @@ impl Options {
     /// The command that measures in the same way.
     fn command(&self) -> String {
         let (rounds, seconds, connections) = (self.rounds, self.seconds, self.connections);
-        format!("bench/run --rounds {rounds} --seconds {seconds} --connections {connections}")
+        let shrunk = match self.shrink {
+            1 => String::new(),
+            shrink => format!(" --shrink {shrink}"),
+        };
+        format!(
+            "bench/run --rounds {rounds} --seconds {seconds} --connections {connections}{shrunk}"
+        )
     }
 }
 

@@ -29,7 +29,7 @@ fn order(count: usize) -> (Value, String) {
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(borrow)]
-    result: Option<Update<'a>>,
+    result: Option<Change<'a>>,
     error: Option<Error>,
 }
 
@@ -40,7 +40,7 @@ struct Error {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Update<'a> {
+enum Change<'a> {
     #[serde(borrow)]
     Task(Task<'a>),
     StatusUpdate {
@@ -67,16 +67,16 @@ struct Seen {
 }
 
 impl Seen {
-    fn take(&mut self, update: Update<'_>) {
+    fn take(&mut self, update: Change<'_>) {
         match update {
-            Update::Task(task) => {
+            Change::Task(task) => {
                 self.id = task.id.into();
                 self.is_completed = task.status.state == COMPLETED;
                 let parts = task.artifacts.iter().flat_map(|it| &it.parts);
                 self.text = parts.map(|part| &*part.text).collect();
             }
-            Update::StatusUpdate { status } => self.is_completed = status.state == COMPLETED,
-            Update::ArtifactUpdate { artifact, append } => {
+            Change::StatusUpdate { status } => self.is_completed = status.state == COMPLETED,
+            Change::ArtifactUpdate { artifact, append } => {
                 if !append {
                     self.text.clear();
                 }
@@ -154,7 +154,7 @@ impl Follower {
         let about = json!({"id": self.seen.id});
         let get = request("GetTask", about.clone());
         let task = Response::result_of(1, self.connection.post(&get).await?)?;
-        self.seen.take(Update::Task(task));
+        self.seen.take(Change::Task(task));
         if !self.seen.is_completed {
             let subscribe = request("SubscribeToTask", about);
             self.connection.start_stream(&subscribe).await?;

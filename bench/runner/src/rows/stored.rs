@@ -59,9 +59,7 @@ async fn send_rate_while_listing(bench: &Bench, server: &Running) -> anyhow::Res
     let mut lister = Lister::open(&server.endpoint, json!({}), PAGE..=usize::MAX).await?;
     let listing = async {
         loop {
-            if let Err(error) = lister.once().await {
-                return Err(error);
-            }
+            lister.once().await?;
         }
     };
     tokio::select! {
