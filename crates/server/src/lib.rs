@@ -49,6 +49,8 @@ pub struct Options {
     pub keep_alive: Duration,
     /// How long an MCP call stays open before it gives its task's id instead.
     pub mcp_wait: Duration,
+    /// For how long a finished task is kept, if not for ever.
+    pub retention: Option<Duration>,
     /// The versions of A2A that are served.
     pub a2a_versions: Vec<crosstie_a2a::Version>,
     /// Who may call. Without it, only this machine.

@@ -62,6 +62,7 @@ impl Wiring {
             broker: config.credentials.clone(),
             keep_alive: server.keep_alive,
             mcp_wait: server.mcp_wait,
+            retention: server.retention,
             a2a_versions: server.a2a_versions.clone(),
             auth: server.auth.clone(),
             signing_keys: labels.map(|it| SigningKey::derive(&self.key, it)).collect(),

@@ -52,13 +52,17 @@ impl Handle {
         let wait = Wait::of(&task.status, &visit.app.options);
         let message = || task.status.message.as_ref().map(Message::text);
         let status_message = wait.map(|wait| wait.in_words()).or_else(message);
+        let created = watch.id().created_at().min(updated);
+        // Retention counts from a task's end, and MCP from its start.
+        let kept = (visit.app.options.retention).filter(|_| task.status.state.is_terminal());
+        let ttl = kept.map(|kept| kept.saturating_add(updated.since(created)));
         Self {
             task_id: task.id.clone(),
             status: "working",
             status_message: status_message.unwrap_or_default(),
-            created_at: watch.id().created_at().min(updated),
+            created_at: created,
             last_updated_at: updated,
-            ttl_ms: None,
+            ttl_ms: ttl.and_then(|ttl| ttl.as_millis().try_into().ok()),
             poll_interval_ms: POLL_INTERVAL,
             input_requests: None,
             result: None,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::client::{CURRENT, Mcp};
-use super::{accept, eliciting, first_text, only_task, serve, state};
+use super::{accept, eliciting, first_text, only_task, serve, serve_with, state};
 use crate::harness::{Server, TaskJson, eventually, text};
 
 pub(crate) fn with_tasks() -> Value {
@@ -159,4 +159,16 @@ async fn a_subscription_tells_of_each_change_up_to_the_end() {
         told = stream.expect("notifications/tasks").await["params"].take();
     }
     assert_eq!(state(&told["result"]), "completed");
+}
+
+#[tokio::test]
+async fn a_task_is_promised_for_as_long_as_it_is_kept() {
+    let server = serve_with("retention: 1h").await;
+    let mcp = Mcp::new(&server, CURRENT, with_tasks());
+    let handle = mcp.tool("asks", json!({"message": "hi"})).await;
+    assert_eq!(handle.get("ttlMs"), Some(&Value::Null));
+    let id = &handle["taskId"];
+    server.agent("asks").cancel(&json!({ "id": id })).await;
+    let ttl = poll(&mcp, id, "cancelled").await["ttlMs"].as_u64().unwrap();
+    assert!((3_600_000..3_900_000).contains(&ttl), "{ttl}");
 }
