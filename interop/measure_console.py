@@ -3,7 +3,6 @@
 import sqlite3
 import statistics
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -83,12 +82,13 @@ def main(folder: Path) -> None:
         large = {}
         for name in ("caller", "delegator"):
             url = server.agent_url(name)
-            task = wire.start(url, wire.message([{"data": list(range(EVENTS))}]))
-            while wire.state(wire.get(url, task)) in ("SUBMITTED", "WORKING"):
-                time.sleep(1)
-            large[name] = task["id"]
+            events = list(wire.stream(url, list(range(EVENTS))))
+            assert wire.state(events[-1]["statusUpdate"]) == "COMPLETED"
+            assert name != "caller" or len(wire.progress(events)) >= EVENTS
+            large[name] = events[0]["task"]["id"]
         sign_in(page, server)
         for title, path, sign in [
+            ("The empty inbox, for comparison", "inbox", ".empty h2"),
             ("The list", "tasks", "tbody tr"),
             ("Only failed tasks", "tasks?state=failed", "tbody tr"),
             ("One caller's tasks", "tasks?caller=key:7", "tbody tr"),
