@@ -93,6 +93,11 @@ impl Keyring {
         Ok(lock)
     }
 
+    /// Deletes the entries named from `first` to `last`, and says whether there were any.
+    pub async fn forget(&self, first: &str, last: &str) -> Result<bool, StoreError> {
+        self.store.forget(first.into(), last.into()).await
+    }
+
     /// Encrypts a value for one purpose, for someone else to hold.
     pub fn seal(&self, purpose: &str, value: &impl Serialize) -> Vec<u8> {
         self.vault.seal(purpose, encoded(value))

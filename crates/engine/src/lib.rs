@@ -51,8 +51,9 @@ pub use context::{
     SKILL_KEY, Sequencer,
 };
 pub use engine::{
-    Engine, EntryReport, EntryValues, Excerpt, Exhibit, Found, ItemReport, Lineup, Piece, Recall,
-    Remark, Search, Settings, Setup, Status, Story, TaskReport, TaskSummary, Unready, Watch,
+    Engine, EntryReport, EntryValues, Excerpt, Exhibit, Found, InboxDigest, ItemLine, ItemReport,
+    Lineup, Piece, Recall, Remark, Search, Settings, Setup, Status, Story, TaskReport, TaskSummary,
+    Unready, Watch,
 };
 pub use export::{Change, Export, ExportedTool, Offering, Order, Target};
 pub use failure::{Failure, FailureKind};

@@ -67,6 +67,9 @@ pub trait Store: Send + Sync + 'static {
     /// The open items of the inbox, oldest first.
     async fn inbox(&self) -> Result<Vec<Vec<u8>>, StoreError>;
 
+    /// Two numbers that change whenever the open items do. It must read none of them.
+    async fn inbox_mark(&self) -> Result<(i64, i64), StoreError>;
+
     /// An item, whether open or not.
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError>;
 
@@ -99,6 +102,10 @@ pub trait Store: Send + Sync + 'static {
     ///
     /// It fails with [`StoreError::Conflict`] unless the stored version is the one before.
     async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError>;
+
+    /// Deletes the entries of the keyring whose names are from `first` to `last`, in the order of
+    /// their bytes, and says whether there were any. Nobody who awaits them is told.
+    async fn forget(&self, first: String, last: String) -> Result<bool, StoreError>;
 
     /// Every pin, with its party.
     async fn pins(&self) -> Result<Vec<(String, String)>, StoreError>;

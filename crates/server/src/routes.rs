@@ -25,6 +25,7 @@ pub(crate) struct App {
     pub(crate) engine: Engine,
     pub(crate) options: Options,
     pub(crate) door: Door,
+    pub(crate) discovery: crate::console::Discovery,
     /// The agents that are not private.
     served: HashMap<String, Card>,
     pub(crate) first_served: Option<String>,
@@ -71,6 +72,7 @@ pub(crate) fn app(engine: Engine, options: Options) -> Arc<App> {
             .filter(|agent| agent.agent.export().is_some())
             .cloned()
             .collect(),
+        discovery: crate::console::Discovery::new(&options),
         door: Door::new(
             options.auth.as_ref(),
             &options.operator_token,

@@ -66,6 +66,7 @@ passing_on! {
     fn unfinished_except(agents: Vec<String>) -> Vec<(TaskId, String)>;
     fn find_message(key: MessageKey, since: Timestamp) -> Option<TaskId>;
     fn inbox() -> Vec<Vec<u8>>;
+    fn inbox_mark() -> (i64, i64);
     fn item(id: ItemId) -> Option<Vec<u8>>;
     fn decisions(root: TaskId) -> Vec<Vec<u8>>;
     fn has_dissent(root: TaskId) -> bool;
@@ -74,6 +75,7 @@ passing_on! {
     fn next_letter(lane: String, now: Timestamp) -> Option<StoredLetter>;
     fn kept(name: String) -> Option<Kept>;
     fn keep(name: String, kept: Kept) -> ();
+    fn forget(first: String, last: String) -> bool;
     fn pins() -> Vec<(String, String)>;
     fn put_pin(pin: NewPin) -> ();
     fn put_definitions(definitions: Vec<(String, String)>) -> ();

@@ -134,6 +134,7 @@ async fn every_operation_replies_as_the_document_says() {
     let of_task = json!({"id": task.id()});
     api.call("getTask", of_task.clone(), 200).await;
 
+    api.call("getInboxDigest", json!({"limit": 1}), 200).await;
     let item = api.call("listInbox", json!({}), 200).await[0].take();
     assert_eq!(item["decisions"].as_array().unwrap().len(), 1);
     let ruling = |verdict, body| json!({"id": item.id(), "verdict": verdict, "body": body});

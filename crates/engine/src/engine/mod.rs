@@ -1,6 +1,7 @@
 //! What interfaces call.
 
 mod dedupe;
+mod digest;
 mod drain;
 mod metrics;
 mod modes;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use crosstie_a2a::{Error, ErrorKind};
 pub(crate) use dedupe::Claim;
+pub use digest::{InboxDigest, ItemLine};
 pub use drain::Unready;
 pub use operator::{EntryReport, ItemReport, TaskReport, TaskSummary};
 pub use search::{Excerpt, Found, Search};

@@ -261,6 +261,6 @@ impl Engine {
     }
 }
 
-fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
+pub(super) fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T, StoreError> {
     Ok(serde_json::from_slice(stored)?)
 }

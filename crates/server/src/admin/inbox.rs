@@ -5,11 +5,11 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::StatusCode;
 use crosstie_a2a::{Error, Json};
-use crosstie_engine::{Item, ItemId, ItemReport, RulingError, Verdict};
+use crosstie_engine::{InboxDigest, Item, ItemId, ItemReport, RulingError, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::extract::{Approver, Body, Path, Reply};
+use super::extract::{Approver, Body, Path, Query, Reply};
 use crate::reply::Refusal;
 use crate::routes::App;
 
@@ -27,6 +27,15 @@ pub struct RulingRequest {
 
 fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
     Json::deserialize(deserializer).map(Some)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DigestQuery {
+    /// The most items; 100 when absent.
+    limit: Option<usize>,
+    /// The `revision` of an earlier reply. While it is current, the reply is `null`.
+    unless: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -57,6 +66,17 @@ pub(super) async fn list(
     State(app): State<Arc<App>>,
 ) -> Result<Reply<Vec<Item>>, Refusal> {
     Ok(Reply(app.engine.inbox(&caller).await?))
+}
+
+pub(super) async fn digest(
+    Approver(caller): Approver,
+    State(app): State<Arc<App>>,
+    Query(DigestQuery { limit, unless }): Query<DigestQuery>,
+) -> Result<Reply<Option<InboxDigest>>, Refusal> {
+    let digest = app
+        .engine
+        .inbox_digest(&caller, limit.unwrap_or(100), unless.as_deref());
+    Ok(Reply(digest.await?))
 }
 
 pub(super) async fn show(

@@ -68,6 +68,10 @@ fn operations() -> Vec<Operation> {
             .refuses(StatusCode::NOT_FOUND, NO_TASK),
         Operation::get("/admin/inbox", inbox::list)
             .named("listInbox", "List what the caller may rule on"),
+        Operation::get("/admin/inbox/digest", inbox::digest).named(
+            "getInboxDigest",
+            "Count the items, and list the oldest in brief",
+        ),
         Operation::get("/admin/inbox/{id}", inbox::show)
             .named("getItem", "Show an item, and what became of it")
             .refuses(StatusCode::FORBIDDEN, "The caller started its task.")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crosstie_a2a::Timestamp;
 use crosstie_engine::Caller;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::token::Tokens;
 use super::{Door, Fingerprint, Issuer, fingerprint};
@@ -16,19 +16,28 @@ use crate::reply::Refusal;
 pub(crate) enum Proof {
     /// A key, or the operator token.
     Key(Fingerprint),
-    /// A token that has been verified.
-    Token(Caller),
+    /// A token that has been verified, and the settings of its issuer at the time.
+    Token(Caller, Fingerprint),
 }
 
 impl Proof {
     pub(crate) fn of_key(key: &str) -> Self {
         Self::Key(fingerprint(key))
     }
+
+    pub(crate) fn of_token(caller: Caller, issuers: &[Issuer]) -> Self {
+        let settings = settings(&caller, issuers);
+        Self::Token(caller, settings)
+    }
 }
 
 impl Door {
     /// Checks a key or a token, within its caller's rate. A token comes back with its expiry.
-    pub(crate) async fn prove(&self, secret: &str) -> Result<(Proof, Option<Timestamp>), Refusal> {
+    pub(crate) async fn prove(
+        &self,
+        secret: &str,
+        issuers: &[Issuer],
+    ) -> Result<(Proof, Option<Timestamp>), Refusal> {
         let fingerprint = fingerprint(secret);
         let key = self.keys.get(&fingerprint);
         let identity = match key {
@@ -43,26 +52,37 @@ impl Door {
         }
         let seconds = claims(secret)["exp"].as_f64().unwrap_or(0.0);
         let expiry = Timestamp::from_micros((seconds * 1e6) as i64);
-        Ok((Proof::Token(identity.caller.clone()), Some(expiry)))
+        Ok((
+            Proof::of_token(identity.caller.clone(), issuers),
+            Some(expiry),
+        ))
     }
 
-    /// Who this is to the admin API, unless their key or their issuer has been taken out since.
+    /// Who this is to the admin API, unless their key has gone or their issuer has changed.
     pub(crate) fn admin_with(&self, proof: &Proof, issuers: &[Issuer]) -> Option<Caller> {
         match proof {
             Proof::Key(key) => self.keys.get(key)?.as_admin().ok(),
-            Proof::Token(caller) => {
-                let is_ours = issuers.iter().any(|issuer| issuer.has_issued(caller));
-                is_ours.then(|| caller.clone())
+            Proof::Token(caller, then) => {
+                (*then == settings(caller, issuers)).then(|| caller.clone())
             }
         }
     }
 }
 
-impl Issuer {
-    fn has_issued(&self, caller: &Caller) -> bool {
-        caller.id.starts_with(&format!("jwt:{}#", self.issuer))
-    }
+/// Stands for all that decided whether this caller's token counted, and which roles it gave.
+fn settings(caller: &Caller, issuers: &[Issuer]) -> Fingerprint {
+    let is_theirs = |it: &&Issuer| caller.id.starts_with(&format!("jwt:{}#", it.issuer));
+    let settings = issuers.iter().filter(is_theirs).map(|it| {
+        let console = it
+            .console
+            .as_ref()
+            .map(|client| (&client.id, &client.scopes));
+        json!([it.audience, it.roles_claim, console])
+    });
+    fingerprint(&Value::from_iter(settings).to_string())
+}
 
+impl Issuer {
     /// Verifies one of its tokens that is meant for `audience`, and gives its caller and claims.
     pub(crate) async fn verify(
         &self,

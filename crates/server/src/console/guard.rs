@@ -60,7 +60,8 @@ pub(super) async fn only_signed_in(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let session = signed_in(&app, request.headers()).await?;
+    let session = signed_in(&app, request.headers()).await;
+    let session = session.inspect_err(Refusal::count)?;
     if !request.method().is_safe() {
         check_token(&session, request.headers())?;
     }
@@ -85,5 +86,7 @@ pub(super) fn check_token(session: &Session, headers: &HeaderMap) -> Result<(), 
 
 fn forged() -> Refusal {
     let message = "this request is not from a page of this session; reload the console";
-    Refusal::new(StatusCode::FORBIDDEN, message)
+    let refusal = Refusal::new(StatusCode::FORBIDDEN, message);
+    refusal.count();
+    refusal
 }

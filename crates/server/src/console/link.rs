@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::session::{digest, new_secret};
+use super::voucher::Vouchers;
 use crate::Options;
 use crate::auth::Proof;
 use crate::reply::Refusal;
@@ -32,9 +32,9 @@ pub async fn sign_in_link(
     public_url: &Url,
     operator_token: &str,
 ) -> Result<SignInLink, StoreError> {
-    let (ticket, expires_at) = (new_secret(), Timestamp::now() + LIFE);
-    let name = entry(operator_token, &ticket);
-    keyring.write(&name, 0, &expires_at).await?;
+    let expires_at = Timestamp::now() + LIFE;
+    let tickets = tickets(keyring, operator_token);
+    let ticket = tickets.issue(&(), expires_at).await?;
     Ok(SignInLink {
         url: format!("{}/sign-in#{ticket}", super::address(public_url)),
         expires_at,
@@ -43,22 +43,18 @@ pub async fn sign_in_link(
 
 /// Uses a ticket up. Of two who bring it at once, to any nodes, one is refused.
 pub(super) async fn spend(options: &Options, ticket: &str) -> Result<Proof, Refusal> {
-    let name = entry(&options.operator_token, ticket);
-    let read = options.keyring.read::<Timestamp>(&name).await;
-    let (version, expiry) = read.map_err(Error::from)?;
-    if expiry.is_some_and(|expiry| Timestamp::now() < expiry) {
-        match options.keyring.write(&name, version, &()).await {
-            Ok(()) => return Ok(Proof::of_key(&options.operator_token)),
-            Err(StoreError::Conflict) => {}
-            Err(error) => return Err(Error::from(error).into()),
-        }
+    let tickets = tickets(&options.keyring, &options.operator_token);
+    if tickets.revoke(ticket).await.map_err(Error::from)? {
+        return Ok(Proof::of_key(&options.operator_token));
     }
     let message = "this link has been used or has expired; `crosstie console` prints a new one";
     Err(Refusal::new(StatusCode::UNAUTHORIZED, message))
 }
 
 /// A new operator token voids the links that were made under the old one.
-fn entry(operator_token: &str, ticket: &str) -> String {
-    let both = format!("{operator_token} {ticket}");
-    format!("console link {}", digest(&both))
+fn tickets<'a>(keyring: &'a Keyring, operator_token: &'a str) -> Vouchers<'a> {
+    Vouchers {
+        keyring,
+        purpose: operator_token,
+    }
 }

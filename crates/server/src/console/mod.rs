@@ -11,6 +11,7 @@ mod oidc;
 mod pages;
 mod session;
 mod sign_in;
+mod voucher;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use url::Url;
 
 pub(crate) use self::guard::SignedIn;
 pub use self::link::{SignInLink, sign_in_link};
+pub(crate) use self::oidc::Discovery;
 use crate::admin;
 use crate::routes::App;
 

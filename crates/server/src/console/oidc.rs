@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Query, State};
-use axum::http::{HeaderMap, Method, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -16,6 +16,8 @@ use crosstie_a2a::client::{self, Http};
 use crosstie_engine::Caller;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 use url::{Url, form_urlencoded};
 
 use super::cookies::Jar;
@@ -23,6 +25,7 @@ use super::session::{Session, digest, issuers, new_secret};
 use super::{address, pages};
 use crate::Options;
 use crate::auth::{ConsoleClient, Issuer, Proof, is_safe_for_keys};
+use crate::reply::Refusal;
 use crate::routes::App;
 
 pub(super) const CALLBACK: &str = "/callback";
@@ -31,6 +34,10 @@ const COOKIE: Jar = Jar("visit");
 const PURPOSE: &str = "console visit";
 const LONGEST_VISIT: Duration = Duration::from_secs(15 * 60);
 const TIMEOUT: Duration = Duration::from_secs(15);
+
+/// For how long a provider's configuration is kept, and a failure to read it.
+const FRESH: Duration = Duration::from_secs(5 * 60);
+const BETWEEN_TRIES: Duration = Duration::from_secs(5);
 
 type Parameters = HashMap<String, String>;
 
@@ -52,6 +59,42 @@ struct Provider<'a> {
     configuration: Value,
 }
 
+/// The providers' configurations. Anyone can begin a sign-in, which must not cost them a request.
+pub(crate) struct Discovery(Vec<Mutex<Discovered>>);
+
+#[derive(Default)]
+struct Discovered {
+    configuration: Option<Value>,
+    next_read: Option<Instant>,
+}
+
+impl Discovery {
+    pub(crate) fn new(options: &Options) -> Self {
+        Self(clients(options).map(|_| Mutex::default()).collect())
+    }
+
+    /// While a provider is down, its last configuration is used.
+    async fn read(&self, index: usize, issuer: &Issuer) -> Option<Value> {
+        let mut known = self.0.get(index)?.lock().await;
+        if known.next_read.is_none_or(|next| next <= Instant::now()) {
+            // Set first too, as this request may be dropped in the middle.
+            known.next_read = Some(Instant::now() + BETWEEN_TRIES);
+            let pause = match issuer.configuration().await {
+                Ok(configuration) => {
+                    known.configuration = Some(configuration);
+                    FRESH
+                }
+                Err(why) => {
+                    tracing::warn!("cannot read the configuration of {}: {why}", issuer.issuer);
+                    BETWEEN_TRIES
+                }
+            };
+            known.next_read = Some(Instant::now() + pause);
+        }
+        known.configuration.clone()
+    }
+}
+
 fn clients(options: &Options) -> impl Iterator<Item = (&Issuer, &ConsoleClient)> {
     let issuers = issuers(options).iter();
     issuers.filter_map(|issuer| Some((issuer, issuer.console.as_ref()?)))
@@ -70,7 +113,7 @@ pub(super) async fn leave(
     State(app): State<Arc<App>>,
     Query(query): Query<Parameters>,
 ) -> Response {
-    let left = send_away(&app.options, &query).await;
+    let left = send_away(&app, &query).await;
     left.unwrap_or_else(|why| pages::not_signed_in(&why))
 }
 
@@ -79,11 +122,15 @@ pub(super) async fn come_back(
     Query(query): Query<Parameters>,
     headers: HeaderMap,
 ) -> Response {
-    let back = receive(&app.options, &query, &headers).await;
-    back.unwrap_or_else(|why| pages::not_signed_in(&why))
+    let back = receive(&app, &query, &headers).await;
+    back.unwrap_or_else(|why| {
+        Refusal::new(StatusCode::UNAUTHORIZED, why.as_str()).count();
+        pages::not_signed_in(&why)
+    })
 }
 
-async fn send_away(options: &Options, query: &Parameters) -> Result<Response, String> {
+async fn send_away(app: &App, query: &Parameters) -> Result<Response, String> {
+    let options = &app.options;
     let is_page = |next: &&String| {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_".contains(c);
         next.len() < 200 && next.chars().all(is_plain)
@@ -98,7 +145,7 @@ async fn send_away(options: &Options, query: &Parameters) -> Result<Response, St
         next: next.cloned().unwrap_or_default(),
         expires_at: Timestamp::now() + LONGEST_VISIT,
     };
-    let provider = Provider::find(options, visit.provider).await?;
+    let provider = Provider::find(app, visit.provider).await?;
     let mut url = provider.endpoint("authorization_endpoint")?;
     url.query_pairs_mut()
         .append_pair("response_type", "code")
@@ -114,18 +161,15 @@ async fn send_away(options: &Options, query: &Parameters) -> Result<Response, St
     Ok(([cookie], Redirect::to(url.as_str())).into_response())
 }
 
-async fn receive(
-    options: &Options,
-    query: &Parameters,
-    headers: &HeaderMap,
-) -> Result<Response, String> {
+async fn receive(app: &App, query: &Parameters, headers: &HeaderMap) -> Result<Response, String> {
+    let options = &app.options;
     let visit = COOKIE
         .read(options, headers)
         .and_then(|sealed| BASE64_URL_SAFE_NO_PAD.decode(sealed).ok())
         .and_then(|sealed| options.keyring.open::<Visit>(PURPOSE, sealed))
         .filter(|it| query.get("state") == Some(&it.state) && Timestamp::now() < it.expires_at)
         .ok_or("this sign-in was not begun in this browser, or took too long; try again")?;
-    let provider = Provider::find(options, visit.provider).await?;
+    let provider = Provider::find(app, visit.provider).await?;
     // RFC 9207: one provider must not be able to have another's code sent to it.
     if (query.get("iss")).is_some_and(|issuer| *issuer != provider.issuer.issuer) {
         return Err("the answer is from another identity provider".into());
@@ -136,7 +180,8 @@ async fn receive(
     };
     let tokens = provider.redeem(options, code, &visit.verifier).await?;
     let (caller, name) = provider.identify(&tokens, &visit.nonce).await?;
-    let session = Session::begin(options, Proof::Token(caller), name, None).await;
+    let proof = Proof::of_token(caller, issuers(options));
+    let session = Session::begin(options, proof, name, None).await;
     let cookies = [session.map_err(|it| it.to_string())?, COOKIE.clear(options)];
     let page = format!("{}/{}", address(&options.public_url), visit.next);
     Ok((AppendHeaders(cookies), Redirect::to(&page)).into_response())
@@ -147,13 +192,12 @@ fn redirect_uri(options: &Options) -> String {
 }
 
 impl<'a> Provider<'a> {
-    async fn find(options: &'a Options, index: usize) -> Result<Self, String> {
-        let found = clients(options).nth(index);
+    async fn find(app: &'a App, index: usize) -> Result<Self, String> {
+        let found = clients(&app.options).nth(index);
         let (issuer, client) = found.ok_or("this server has no such identity provider")?;
-        let configuration = issuer.configuration().await.map_err(|why| {
-            tracing::warn!("cannot sign anyone in through {}: {why}", issuer.issuer);
-            "the identity provider cannot be reached; the server's log says why"
-        })?;
+        let configuration = app.discovery.read(index, issuer).await;
+        let configuration = configuration
+            .ok_or("the identity provider cannot be reached; the server's log says why")?;
         Ok(Self {
             issuer,
             client,

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::cookies::Jar;
+use super::voucher::Vouchers;
 use crate::Options;
 use crate::auth::{Issuer, Proof};
 use crate::routes::App;
@@ -27,7 +28,6 @@ const WITH_TOKEN: Duration = Duration::from_secs(60 * 60);
 struct Stored {
     proof: Proof,
     name: Option<String>,
-    expires_at: Timestamp,
 }
 
 /// A browser that has signed in.
@@ -47,18 +47,14 @@ impl Session {
         name: Option<String>,
         latest: Option<Timestamp>,
     ) -> Result<(HeaderName, String), Error> {
-        let (secret, now) = (new_secret(), Timestamp::now());
+        let now = Timestamp::now();
         let longest = match proof {
             Proof::Key(_) => now + WITH_KEY,
-            Proof::Token(_) => now + WITH_TOKEN,
+            Proof::Token(..) => now + WITH_TOKEN,
         };
         let expires_at = longest.min(latest.unwrap_or(longest));
-        let stored = Stored {
-            proof,
-            name,
-            expires_at,
-        };
-        options.keyring.write(&entry(&secret), 0, &stored).await?;
+        let stored = Stored { proof, name };
+        let secret = sessions(options).issue(&stored, expires_at).await?;
         Ok(COOKIE.set(options, &secret, expires_at.since(now)))
     }
 
@@ -67,9 +63,8 @@ impl Session {
         let Some(secret) = COOKIE.read(&app.options, headers) else {
             return Ok(None);
         };
-        let (_, stored) = app.options.keyring.read::<Stored>(&entry(&secret)).await?;
-        let current = stored.filter(|stored| Timestamp::now() < stored.expires_at);
-        Ok(current.and_then(|stored| {
+        let stored = sessions(&app.options).read::<Stored>(&secret).await?;
+        Ok(stored.and_then(|stored| {
             Some(Self {
                 secret,
                 caller: app.door.admin_with(&stored.proof, issuers(&app.options))?,
@@ -80,7 +75,7 @@ impl Session {
 
     /// Ends it, and gives the header that clears its cookie.
     pub(super) async fn end(self, options: &Options) -> Result<(HeaderName, String), Error> {
-        options.keyring.write(&entry(&self.secret), 1, &()).await?;
+        sessions(options).revoke(&self.secret).await?;
         Ok(COOKIE.clear(options))
     }
 
@@ -95,9 +90,11 @@ pub(super) fn issuers(options: &Options) -> &[Issuer] {
     auth.map(|auth| &auth.issuers[..]).unwrap_or_default()
 }
 
-/// The store has only a hash of the secret, so a copy of the database signs nobody in.
-fn entry(secret: &str) -> String {
-    format!("console session {}", digest(secret))
+fn sessions(options: &Options) -> Vouchers<'_> {
+    Vouchers {
+        keyring: &options.keyring,
+        purpose: "session",
+    }
 }
 
 pub(super) fn new_secret() -> String {

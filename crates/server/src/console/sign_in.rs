@@ -11,7 +11,7 @@ use crosstie_engine::Caller;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::session::Session;
+use super::session::{Session, issuers};
 use super::{guard, link, oidc};
 use crate::reply::{self, Refusal};
 use crate::routes::App;
@@ -55,10 +55,12 @@ pub(super) async fn show(
 
 pub(super) async fn begin(State(app): State<Arc<App>>, sent: Body) -> Result<Response, Refusal> {
     let sent = body::read(sent, &app.options, LARGEST_BODY, 0).await?;
-    let (proof, latest) = match jsonrpc::read_object::<Credential>(&sent)? {
-        Credential::Ticket(ticket) => (link::spend(&app.options, &ticket).await?, None),
-        Credential::Key(key) => app.door.prove(key.trim()).await?,
+    let (options, issuers) = (&app.options, issuers(&app.options));
+    let proven = match jsonrpc::read_object::<Credential>(&sent)? {
+        Credential::Ticket(ticket) => link::spend(options, &ticket).await.map(|it| (it, None)),
+        Credential::Key(key) => app.door.prove(key.trim(), issuers).await,
     };
+    let (proof, latest) = proven.inspect_err(Refusal::count)?;
     let cookie = Session::begin(&app.options, proof, None, latest).await?;
     Ok((StatusCode::NO_CONTENT, [cookie]).into_response())
 }

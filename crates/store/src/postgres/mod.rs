@@ -163,6 +163,12 @@ impl Store for Postgres {
         self.link.all(sql, &[], read::one).await
     }
 
+    async fn inbox_mark(&self) -> Result<(i64, i64), StoreError> {
+        let sql = "SELECT count(*), coalesce(sum(arrival), 0)::bigint FROM items WHERE is_open";
+        let mut marks = self.link.all(sql, &[], read::pair::<i64, i64>).await?;
+        Ok(marks.pop().unwrap_or_default())
+    }
+
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
         let sql = "SELECT body FROM items WHERE id = $1";
         Ok(self
@@ -241,6 +247,13 @@ impl Store for Postgres {
             .any(sql, &[&name.as_bytes(), &version, &kept.body])
             .await?;
         is_kept.then_some(()).ok_or(StoreError::Conflict)
+    }
+
+    async fn forget(&self, first: String, last: String) -> Result<bool, StoreError> {
+        let sql = "DELETE FROM keyring WHERE name BETWEEN $1 AND $2 RETURNING true";
+        self.link
+            .any(sql, &[&first.as_bytes(), &last.as_bytes()])
+            .await
     }
 
     async fn pins(&self) -> Result<Vec<(String, String)>, StoreError> {

@@ -143,16 +143,19 @@ impl Sqlite {
         })
     }
 
-    async fn submit(&self, job: impl FnOnce(writer::Reply) -> Job) -> Result<(), StoreError> {
+    async fn submit<T>(
+        &self,
+        job: impl FnOnce(oneshot::Sender<Result<T, StoreError>>) -> Job,
+    ) -> Result<T, StoreError> {
         let (reply, replied) = oneshot::channel();
         self.jobs.send(job(reply)).map_err(unavailable)?;
         replied.await.map_err(unavailable)?
     }
 
-    async fn write_alone(
+    async fn write_alone<T: Send + 'static>(
         &self,
-        write: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
-    ) -> Result<(), StoreError> {
+        write: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
         self.submit(|reply| {
             Job::Alone(Box::new(|connection| {
                 drop(reply.send(write(connection).map_err(unavailable)))
@@ -260,6 +263,12 @@ impl Store for Sqlite {
             .await
     }
 
+    async fn inbox_mark(&self) -> Result<(i64, i64), StoreError> {
+        let sql = "SELECT count(*), coalesce(sum(arrival), 0) FROM items WHERE is_open";
+        self.read(|connection| connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
+            .await
+    }
+
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
         let sql = "SELECT body FROM items WHERE id = ?";
         self.read(|connection| Ok(read::all(connection, sql, [id.0], |row| row.get(0))?.pop()))
@@ -312,6 +321,12 @@ impl Store for Sqlite {
 
     async fn keep(&self, name: String, kept: Kept) -> Result<(), StoreError> {
         self.submit(|reply| Job::Commit(Write::Keep(name, kept), reply, Handle::current()))
+            .await
+    }
+
+    async fn forget(&self, first: String, last: String) -> Result<bool, StoreError> {
+        let sql = "DELETE FROM keyring WHERE name BETWEEN ? AND ?";
+        self.write_alone(move |connection| Ok(connection.execute(sql, (first, last))? > 0))
             .await
     }
 

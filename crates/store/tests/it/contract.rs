@@ -89,6 +89,8 @@ on_both_stores! {
     a_write_to_the_keyring_is_fenced_and_wakes_who_waits_however_late,
     a_pin_replaces_only_the_one_that_was_read,
     whatever_a_caller_names_is_kept_as_it_is,
+    a_range_of_the_keyring_is_forgotten_once,
+    the_inboxs_mark_changes_when_one_item_takes_anothers_place,
     decisions_are_found_by_their_root_and_definitions_by_their_id,
 }
 
@@ -540,4 +542,38 @@ async fn decisions_are_found_by_their_root_and_definitions_by_their_id(home: &im
     }
     assert_eq!(store.definition("a".into()).await, Ok(Some("first".into())));
     assert_eq!(store.definition("b".into()).await, Ok(None));
+}
+
+async fn a_range_of_the_keyring_is_forgotten_once(home: &impl Home) {
+    let store = home.open().await;
+    let names = ["B", "a", "b", "c", "c1"];
+    for name in names {
+        let kept = Kept {
+            version: 1,
+            body: Vec::new(),
+        };
+        store.keep(name.into(), kept).await.unwrap();
+    }
+    assert_eq!(store.forget("b".into(), "c".into()).await, Ok(true));
+    assert_eq!(store.forget("b".into(), "c".into()).await, Ok(false));
+    for name in names {
+        let is_gone = store.kept(name.into()).await.unwrap().is_none();
+        assert_eq!(is_gone, name == "b" || name == "c", "{name}");
+    }
+}
+
+async fn the_inboxs_mark_changes_when_one_item_takes_anothers_place(home: &impl Home) {
+    let store = home.open().await;
+    let empty = store.inbox_mark().await.unwrap();
+    let mut first = new_task();
+    first.items_opened.push((ItemId("a".into()), b"a".into()));
+    commit(&store, &first).await.unwrap();
+    let one = store.inbox_mark().await.unwrap();
+    assert_eq!(store.inbox_mark().await, Ok(one));
+    let mut second = after(&first);
+    second.items_closed.push(ItemId("a".into()));
+    second.items_opened.push((ItemId("b".into()), b"b".into()));
+    commit(&store, &second).await.unwrap();
+    let another = store.inbox_mark().await.unwrap();
+    assert!(empty != one && one != another && another != empty);
 }

@@ -182,6 +182,12 @@ impl Store for Doomed {
     async fn inbox(&self) -> Result<Vec<Vec<u8>>, StoreError> {
         self.store.inbox().await
     }
+    async fn inbox_mark(&self) -> Result<(i64, i64), StoreError> {
+        self.store.inbox_mark().await
+    }
+    async fn forget(&self, first: String, last: String) -> Result<bool, StoreError> {
+        self.store.forget(first, last).await
+    }
     async fn item(&self, id: ItemId) -> Result<Option<Vec<u8>>, StoreError> {
         self.store.item(id).await
     }

@@ -146,3 +146,24 @@ async fn where_each_client_has_its_own_ids_a_person_is_who_they_are_to_the_agent
     assert_eq!(session["id"], format!("jwt:{}#8", scene.provider.issuer));
     assert_eq!(session["roles"], json!(["legal"]));
 }
+
+#[tokio::test]
+async fn beginning_to_sign_in_costs_the_provider_one_request_however_often() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let issuer = format!("http://{}", listener.local_addr().unwrap());
+    let configuration = json!({"issuer": issuer, "authorization_endpoint": issuer});
+    let reads = Arc::<Mutex<u32>>::default();
+    let counter = Arc::clone(&reads);
+    let router = Router::new().fallback(move || async move {
+        *counter.lock().unwrap() += 1;
+        Json(configuration)
+    });
+    tokio::spawn(axum::serve(listener, router).into_future());
+    let entry = json!({"issuer": issuer, "audience": "a", "console": {"client_id": "c"}});
+    let config = format!("auth: {{jwt: [{entry}]}}\nagents: {{a: {{output: x}}}}");
+    let server = Server::start(&config).await;
+    for _ in 0..5 {
+        assert_eq!(Browser::at(&server).get("/oidc").await.status(), 303);
+    }
+    assert_eq!(*reads.lock().unwrap(), 1);
+}

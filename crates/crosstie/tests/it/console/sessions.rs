@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Browser;
 use crate::cli::terminal::Terminal;
-use crate::harness::{Project, Server, TaskJson, text};
+use crate::harness::{Project, Server, TaskJson, eventually, text};
 use crate::identity::Provider;
 
 const OPEN: &str = "agents: {hello: {output: Hello}}";
@@ -187,4 +187,79 @@ async fn signing_in_is_within_the_callers_rate_and_an_open_page_uses_none_of_it(
     let mut ana = Browser::with_key(&server, ANA).await;
     assert_eq!(ana.get("/admin/inbox").await.status(), 200);
     assert_eq!(ana.sign_in(json!({"key": ANA})).await.status(), 429);
+}
+
+#[tokio::test]
+async fn no_row_outlives_its_use_and_a_wrong_key_is_counted() {
+    let provider = Provider::start().await;
+    let config = format!("auth: {{jwt: [{}]}}\n{OPEN}", provider.entry());
+    let server = Project::on_sqlite(&config).serve().await;
+    let rows = || -> i64 {
+        let database = rusqlite::Connection::open(server.project.path(".crosstie/crosstie.db"));
+        let sql = "SELECT count(*) FROM keyring WHERE name LIKE 'console %'";
+        let database = database.unwrap();
+        database.query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    let expiry = jsonwebtoken::get_current_timestamp() + 8;
+    let token = provider.token("7", json!({"exp": expiry}));
+    let mut brief = Browser::with_key(&server, &token).await;
+    eventually("the session to expire", async || {
+        brief.session().await.is_null().then_some(())
+    })
+    .await;
+
+    let (_, link) = server.admin("/console/links", Some(json!({}))).await;
+    let mut browser = Browser::at(&server);
+    browser.sign_in(ticket(link["url"].as_str().unwrap())).await;
+    assert_eq!(rows(), 1);
+    let token = browser.session().await["csrf_token"].take();
+    let out = browser.request(Method::DELETE, "/session");
+    let out = out.header("x-csrf-token", token.as_str().unwrap());
+    browser.send(out).await;
+    assert_eq!(rows(), 0);
+
+    browser.sign_in(json!({"key": "wrong"})).await;
+    let metrics = server.http.get(format!("{}/metrics", server.url));
+    let metrics = metrics.bearer_auth(server.token()).send().await.unwrap();
+    let metrics = metrics.text().await.unwrap();
+    let counted = "refusals_total{reason=\"unauthenticated\"} 1";
+    assert!(metrics.contains(counted), "{metrics}");
+}
+
+#[tokio::test]
+async fn a_tokens_session_ends_when_its_issuer_would_give_other_roles() {
+    let provider = Provider::start().await;
+    let mut server = Server::start(&format!("auth: {{jwt: [{}]}}\n{OPEN}", provider.entry())).await;
+    let mut browser = Browser::with_key(&server, &provider.token("7", json!({}))).await;
+    server.restart().await;
+    assert_eq!(browser.get("/admin/inbox").await.status(), 200);
+    let config = server.project.read("crosstie.yaml");
+    let config = config.replace("\"audience\"", "\"roles_claim\":\"groups\",\"audience\"");
+    server.project.write("crosstie.yaml", config);
+    server.restart().await;
+    assert_eq!(browser.get("/admin/inbox").await.status(), 401);
+}
+
+#[tokio::test]
+async fn the_digest_is_short_is_null_while_nothing_changes_and_is_the_callers_own() {
+    let server = Server::start(&format!(
+        "{GUARDED}  sign: {{command: [cat], effect: irreversible}}"
+    ))
+    .await;
+    for agent in ["sign", "pay", "pay"] {
+        server.agent(agent).send(text(&"x".repeat(100_000))).await;
+    }
+    let mut ana = Browser::with_key(&server, ANA).await;
+    let mut digest = async |revision: &str| -> Value {
+        let path = format!("/admin/inbox/digest?limit=1&unless={revision}");
+        ana.get(&path).await.json().await.unwrap()
+    };
+    let first = digest("").await;
+    assert!(first.to_string().len() < 1000);
+    assert_eq!(first["total"], 2);
+    assert_eq!(first["items"][0]["callee"], "pay");
+    let revision = first["revision"].as_str().unwrap();
+    assert_eq!(digest(revision).await, Value::Null);
+    server.rule(&first["items"][0], "deny", json!({})).await;
+    assert_eq!(digest(revision).await["total"], 1);
 }

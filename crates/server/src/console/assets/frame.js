@@ -13,10 +13,11 @@ const SECTIONS = [
   ["try", "Try it", "chat"],
 ];
 
-/** The open items of the inbox, which are read once for the navigation and for the pages. */
+/** The inbox in brief, which is read once for the navigation and for the pages. */
 export const inbox = {
-  /** @type {Item[] | null} */
-  items: null,
+  /** @type {InboxDigest | null} */
+  digest: null,
+  limit: 100,
   changes: new EventTarget(),
   refresh() {},
 };
@@ -85,13 +86,17 @@ export function frame(session, signal) {
   connection.addEventListener("offline", lost, { signal });
   connection.addEventListener("online", () => fill(offline), { signal });
   const read = async () => {
-    /** @type {Item[]} */
-    const items = await get(["inbox"], {}, signal);
-    inbox.items = items;
-    waiting.textContent = items.length ? String(items.length) : "";
-    inbox.changes.dispatchEvent(new Event("change"));
+    const query = { limit: String(inbox.limit), unless: inbox.digest?.revision };
+    /** @type {InboxDigest | null} */
+    const digest = await get(["inbox", "digest"], query, signal);
+    if (digest) {
+      inbox.digest = digest;
+      waiting.textContent = digest.total ? String(digest.total) : "";
+      inbox.changes.dispatchEvent(new Event("change"));
+    }
     return 1500;
   };
+  inbox.digest = null;
   inbox.refresh = live(signal, read, () => {});
 
   return (section) => {

@@ -1,12 +1,11 @@
 // The list of what waits for a person.
 
 import { address } from "./api.js";
-import { hasDissent } from "./ballots.js";
 import { fill, h, show, sync } from "./dom.js";
 import { count } from "./format.js";
 import { inbox } from "./frame.js";
 import { icon } from "./icons.js";
-import { exactly } from "./json.js";
+import { visible } from "./json.js";
 import { ago, badge, button, chain, empty, loading, pageHead } from "./widgets.js";
 
 const STEP = 100;
@@ -18,16 +17,16 @@ export const KINDS = {
   undecided: { label: "Undecided", icon: "ballot" },
 };
 
-/** @param {Item} item */
+/** @param {ItemLine} item */
 function row(item) {
   const kind = KINDS[item.kind];
-  const isSplit = item.kind !== "undecided" && item.decisions.some(hasDissent);
+  const isSplit = item.kind !== "undecided" && item.has_dissent;
   const title = [h("strong", "", item.callee), badge("calm", kind.label)];
   const words = h(
     "div",
     "item-words",
     h("div", "item-title", title, isSplit && badge("wait", "Dissent", "alert")),
-    h("code", "clip", exactly(item.arguments).slice(0, 300)),
+    h("code", "clip", visible(item.arguments)),
     h("div", "item-meta muted", chain(item.agents), h("span", "", `· requested by ${item.caller}`)),
   );
   const expiry = item.expires_at && h("span", "", "expires ", ago(item.expires_at));
@@ -52,21 +51,20 @@ export function inboxPage({ main, session, signal }) {
   const [list, foot] = [h("ul", "items"), h("div")];
   const head = pageHead("Inbox", "What waits for a person, oldest first.");
   fill(main, head, h("div", "card", list, foot));
-  let limit = STEP;
   const more = () => {
-    limit += STEP;
-    draw();
+    inbox.limit += STEP;
+    inbox.refresh();
   };
   const draw = () => {
-    const items = inbox.items;
-    const shown = items?.slice(0, limit) ?? [];
+    const { digest } = inbox;
+    const shown = digest?.items ?? [];
     const entries = shown.map((item) => ({ key: item.id, state: item, make: () => row(item) }));
     sync(list, entries);
-    show(foot, [items?.length, limit], () => {
-      if (!items) return loading();
-      if (!items.length) return nothing(session);
-      const rest = items.length > limit && button("small", more, "Show more");
-      return h("footer", "card-foot muted", count(items.length, "item"), rest);
+    show(foot, [digest?.total, shown.length], () => {
+      if (!digest) return loading();
+      if (!digest.total) return nothing(session);
+      const rest = digest.total > shown.length && button("small", more, "Show more");
+      return h("footer", "card-foot muted", count(digest.total, "item"), rest);
     });
   };
   inbox.changes.addEventListener("change", draw, { signal });

@@ -11,12 +11,16 @@ const TOKEN = /("(?:[^"\\]|\\.)*")(:)?|[-\d][-+\d.eE]*|true|false|null/g;
 /** Longer lines are left without colour. */
 const LONGEST_COLOURED = 10_000;
 
-/** JSON text in which every character can be seen. @param {unknown} value @param {number} [indent] */
-export function exactly(value, indent) {
+/** JSON text in which every character can be seen. @param {string} text */
+export function visible(text) {
   /** @type {(unit: string) => string} */
   const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const text = JSON.stringify(value, null, indent);
   return text.replace(INVISIBLE, (found) => found.split("").map(escape).join(""));
+}
+
+/** @param {unknown} value @param {number} [indent] */
+export function exactly(value, indent) {
+  return visible(JSON.stringify(value, null, indent));
 }
 
 /** @param {string} line */

@@ -143,6 +143,17 @@ interface Item {
   decisions: Decision[];
 }
 
+type ItemLine = Pick<
+  Item,
+  "id" | "kind" | "callee" | "agents" | "caller" | "created_at" | "expires_at"
+> & { arguments: string; has_dissent: boolean };
+
+interface InboxDigest {
+  revision: string;
+  total: number;
+  items: ItemLine[];
+}
+
 interface ItemReport {
   item: Item;
   activity: Activity;
