@@ -1,12 +1,15 @@
 //! Telling a repeat of a message from a new one.
 
+mod canonical;
+
 use std::sync::Arc;
 
-use crosstie_a2a::{Error, Json, Message, Payload};
+use crosstie_a2a::{Error, Message, Payload};
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
 use tokio::sync::oneshot;
 
+use self::canonical::canonical;
 use crate::id::Fingerprint;
 use crate::store::MessageKey;
 
@@ -81,11 +84,4 @@ pub(super) fn key(caller: &str, agent: &str, message: &Message) -> Result<Messag
         key = key.with(&part.filename).with(&part.media_type);
     }
     Ok(MessageKey(key.finish()))
-}
-
-/// Protobuf clients write the keys of an object in another order after each restart.
-fn canonical(data: &Json) -> serde_json::Result<Vec<u8>> {
-    let mut value: serde_json::Value = data.parse()?;
-    value.sort_all_objects();
-    serde_json::to_vec(&value)
 }

@@ -98,3 +98,31 @@ async fn callees_that_never_stop_writing_are_refused_while_others_are_served() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn data_of_many_small_values_is_taken_and_told_from_other_data() {
+    let server = capped(Project::new("agents: {hello: {output: Hello}}")).await;
+    let send = async |data: &str| {
+        let body = format!(
+            r#"{{"message":{{"messageId":"m","role":"ROLE_USER","parts":[{{"data":{data}}}]}}}}"#
+        );
+        let answer = Door::Rest.post(&server, "hello", body.into()).await;
+        answer.assert_names("Hello", Door::Rest);
+        answer.text[..60].to_owned()
+    };
+    send(&format!("[{}1]", "1,".repeat(4_500_000))).await;
+    assert!(peak_kib(&server) < CAP_KIB, "{} KiB", peak_kib(&server));
+
+    let first = send(r#"{"a":[1,{"x":null,"y":"z"}],"b":2.5}"#).await;
+    assert_eq!(
+        send(r#"{"b":2.5, "a":[1,{"y":"z","x":null}]}"#).await,
+        first
+    );
+    for other in [
+        r#"{"a":[{"x":null,"y":"z"},1],"b":2.5}"#,
+        r#"{"a":[1,{"x":null,"y":"z"}],"b":"2.5"}"#,
+        r#"{"a":[1,{"x":null},{"y":"z"}],"b":2.5}"#,
+    ] {
+        assert_ne!(send(other).await, first);
+    }
+}
