@@ -21,7 +21,7 @@ const LINGER: Duration = Duration::from_secs(10);
 /// A body up to this size is read however many large ones the server has.
 const SMALL: usize = 16 * 1024;
 
-/// A body of unknown length is kept in blocks: one buffer that doubled would take three times its size.
+/// A body is gathered in blocks: one buffer that doubled would take three times its size.
 const BLOCK: usize = 64 * 1024;
 
 /// Each time that this many bytes have come, a body gets one more second.
@@ -57,24 +57,33 @@ pub(crate) async fn read(
     framing: usize,
 ) -> Result<Bytes, (StatusCode, Error)> {
     let mut gathered = Gathered::default();
-    let room = |gathered: &mut Gathered, size: usize| {
-        if size > limit.saturating_add(framing) {
+    let counted = |size: usize| match size.saturating_sub(framing) {
+        size if size <= limit => Ok(size),
+        _ => {
             let message = format!("the request is larger than {limit} bytes (limits.request_body)");
-            return Err(invalid(StatusCode::PAYLOAD_TOO_LARGE, message));
+            Err(invalid(StatusCode::PAYLOAD_TOO_LARGE, message))
         }
-        gathered.reserve(size.saturating_sub(framing), options)
     };
     let gathering = async {
         let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        room(&mut gathered, declared)?;
+        // Only what has come is reserved, or heads without a body could shut everyone out.
+        let expected = counted(declared)?;
+        if expected > SMALL
+            && !options
+                .load
+                .body_bytes
+                .has_room(expected, options.request_memory)
+        {
+            return Err(crowded(options.request_memory));
+        }
         let (mut first_wait, mut size) = (None, 0);
         while let Some(piece) = next(&mut body, options, &mut first_wait, size).await? {
             if size == 0 && piece.len() == declared && declared <= SMALL {
                 return Ok(Some(piece));
             }
             size += piece.len();
-            room(&mut gathered, size)?;
-            gathered.push(&piece, declared);
+            gathered.reserve(counted(size)?, options)?;
+            gathered.push(&piece);
         }
         Ok(None)
     };
@@ -121,26 +130,28 @@ fn invalid(status: StatusCode, message: String) -> (StatusCode, Error) {
     (status, Error::new(ErrorKind::InvalidRequest, message))
 }
 
+fn crowded(limit: usize) -> (StatusCode, Error) {
+    let message = format!(
+        "the server is working on its limit of {limit} bytes of large requests \
+         (limits.request_memory); try again shortly"
+    );
+    let error = Error::new(ErrorKind::Unavailable, message);
+    (StatusCode::SERVICE_UNAVAILABLE, error)
+}
+
 /// A body, and its share of `limits.request_memory`.
 #[derive(Default)]
 struct Gathered {
-    /// One, if the length was declared.
     blocks: Vec<Vec<u8>>,
     gauge: Option<Arc<Gauge>>,
     reserved: usize,
 }
 
 impl Gathered {
-    fn push(&mut self, piece: &[u8], declared: usize) {
+    fn push(&mut self, piece: &[u8]) {
         match self.blocks.last_mut() {
-            Some(block) if block.len() + piece.len() <= declared.max(BLOCK) => {
-                block.extend_from_slice(piece);
-            }
-            _ => {
-                let mut block = Vec::with_capacity(declared);
-                block.extend_from_slice(piece);
-                self.blocks.push(block);
-            }
+            Some(block) if block.len() + piece.len() <= BLOCK => block.extend_from_slice(piece),
+            _ => self.blocks.push(piece.to_vec()),
         }
     }
 
@@ -158,12 +169,7 @@ impl Gathered {
         let (gauge, limit) = (&options.load.body_bytes, options.request_memory);
         let gauge = self.gauge.get_or_insert_with(|| Arc::clone(gauge));
         if !gauge.add(size - self.reserved, limit) {
-            let message = format!(
-                "the server is working on its limit of {limit} bytes of large requests \
-                 (limits.request_memory); try again shortly"
-            );
-            let error = Error::new(ErrorKind::Unavailable, message);
-            return Err((StatusCode::SERVICE_UNAVAILABLE, error));
+            return Err(crowded(limit));
         }
         self.reserved = size;
         Ok(())

@@ -20,6 +20,10 @@ impl Gauge {
         self.0.fetch_update(Relaxed, Relaxed, grown).is_ok()
     }
 
+    pub(crate) fn has_room(&self, amount: usize, limit: usize) -> bool {
+        self.0.load(Relaxed).saturating_add(amount) <= limit
+    }
+
     pub(crate) fn subtract(&self, amount: usize) {
         self.0.fetch_sub(amount, Relaxed);
     }

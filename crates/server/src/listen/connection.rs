@@ -93,7 +93,7 @@ fn answer(
 ) -> impl Future<Output = Result<Response, Infallible>> + Send + use<> {
     let limit = front.options.open_requests;
     let open = activity.begin(request.version(), limit);
-    let response = match open.is_counted || is_for_operators(request.uri().path()) {
+    let response = match open.is_counted || is_for_operators(front, request.uri().path()) {
         true => Either::Left(front.answer(request)),
         false => Either::Right(ready(Ok(overloaded(request, limit)))),
     };
@@ -101,8 +101,12 @@ fn answer(
 }
 
 /// An overloaded server must still be seen to live, and its tasks be canceled.
-fn is_for_operators(path: &str) -> bool {
-    matches!(path, "/healthz" | "/readyz" | "/metrics") || path.starts_with("/admin/")
+fn is_for_operators(front: &Front, path: &str) -> bool {
+    let prefix = front.options.public_url.path().trim_end_matches('/');
+    let path = path.trim_end_matches('/');
+    // As in the routes, the public path may or may not be there.
+    let mut paths = std::iter::once(path).chain(path.strip_prefix(prefix));
+    paths.any(|it| matches!(it, "/healthz" | "/readyz" | "/metrics") || it.starts_with("/admin/"))
 }
 
 fn overloaded(request: Request<Incoming>, limit: usize) -> Response {

@@ -15,6 +15,8 @@ async fn serve(limits: &str) -> Server {
     Server::start(&format!(
         r#"
 limits: {{{limits}}}
+server:
+  public_url: http://localhost/pre
 mcp:
   test: TEST_TOOLS
 agents:
@@ -160,6 +162,21 @@ async fn large_bodies_share_a_budget_and_small_ones_pass_them() {
 }
 
 #[tokio::test]
+async fn a_body_that_is_only_declared_takes_none_of_the_budget() {
+    let server = serve("request_body: 1 MB, request_memory: 1 MB, request_timeout: 1h").await;
+    let address = server.url.trim_start_matches("http://");
+    let mut silent = TcpStream::connect(address).await.unwrap();
+    let head = "POST /agents/hello HTTP/1.1\r\nHost: localhost\r\n\
+                Content-Length: 1000000\r\nExpect: 100-continue\r\n\r\n";
+    silent.write_all(head.as_bytes()).await.unwrap();
+    let mut reply = [0; 12];
+    soon(silent.read_exact(&mut reply)).await.unwrap();
+    assert_eq!(&reply, b"HTTP/1.1 100");
+    let answer = Door::Rest.send(&server, "hello", &string(900_000)).await;
+    answer.assert_names("Hello", Door::Rest);
+}
+
+#[tokio::test]
 async fn open_requests_and_running_tasks_are_limited_and_the_operator_still_gets_in() {
     for (limit, setting) in [
         ("open_requests: 2", "limits.open_requests"),
@@ -173,8 +190,11 @@ async fn open_requests_and_running_tasks_are_limited_and_the_operator_still_gets
                 .await
                 .assert_names(setting, door);
         }
-        let health = server.http.get(format!("{}/healthz", server.url)).send();
-        assert_eq!(health.await.unwrap().status(), 200);
+        for path in ["healthz", "healthz/", "pre/readyz", "pre/admin/inbox/"] {
+            let probe = server.http.get(format!("{}/{path}", server.url));
+            let response = probe.bearer_auth(server.token()).send().await.unwrap();
+            assert_eq!(response.status(), 200, "{path}");
+        }
         let path = format!("/tasks/{}/cancel", streams[0].task().await.id());
         assert_eq!(server.admin(&path, Some(json!({}))).await.0, 200);
         eventually("room", async || {
