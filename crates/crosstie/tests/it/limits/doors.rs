@@ -81,8 +81,10 @@ impl Door {
     }
 
     pub(super) async fn post(self, server: &Server, agent: &str, body: reqwest::Body) -> Answer {
-        let (mut http, mut media_type) =
-            (reqwest::Client::builder().no_proxy(), "application/json");
+        let (mut http, mut media_type) = (
+            reqwest::Client::builder().no_proxy().tls_certs_only([]),
+            "application/json",
+        );
         let path = match self {
             Self::JsonRpc | Self::JsonRpc03 => format!("/agents/{agent}"),
             Self::Rest => format!("/agents/{agent}/message:send"),

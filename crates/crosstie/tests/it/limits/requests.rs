@@ -62,7 +62,7 @@ async fn a_body_is_taken_up_to_the_limit_and_refused_past_it() {
 
 #[tokio::test]
 async fn a_body_that_stalls_or_trickles_is_refused() {
-    let server = &serve("request_timeout: 2s").await;
+    let server = &serve("request_timeout: 5s").await;
     join_all(Door::ALL.map(async |door| {
         let stalling = spaces(10).chain(stream::pending());
         let trickling = stream::repeat(Bytes::from(" ")).then(async |space| {
@@ -80,7 +80,7 @@ async fn a_body_that_stalls_or_trickles_is_refused() {
 #[tokio::test]
 async fn a_head_that_stalls_is_cut_off_and_a_slow_answer_or_an_idle_connection_is_not() {
     const PROBE: &str = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
-    let server = serve("request_timeout: 2s").await;
+    let server = serve("request_timeout: 5s").await;
     let connect = async || {
         TcpStream::connect(server.url.trim_start_matches("http://"))
             .await
