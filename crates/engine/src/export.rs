@@ -24,6 +24,9 @@ pub trait Export: Send + Sync {
     /// The tool of this name, if it offers one to `caller`.
     async fn tool(&self, name: &str, caller: &Caller) -> Result<Option<ExportedTool>, String>;
 
+    /// Whether a rule may refuse or hold up an order for `target`, which is not a tool.
+    fn is_guarded(&self, target: &Target) -> bool;
+
     /// Whether it completes arguments.
     async fn completes(&self, caller: &Caller) -> bool;
 
@@ -84,6 +87,8 @@ pub enum Target {
     Tool(String),
     /// The resource `uri`.
     Resource,
+    /// The lists `resources` and `templates`.
+    Resources,
     /// The prompt `name`, with its `arguments`.
     Prompt,
     /// The completions of an argument.

@@ -17,7 +17,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::server::Session;
-use super::{COMPLETE, GET_PROMPT, Listing, READ_RESOURCE, Relay, Servers, changes};
+use super::{
+    COMPLETE, GET_PROMPT, LIST_RESOURCES, Listing, READ_RESOURCE, Relay, Servers, changes,
+};
 use crate::rules::not_blank;
 use crate::{Place, Problem};
 
@@ -126,12 +128,6 @@ impl Agent for StandIn {
         let order = order.ok_or_else(|| Failure::rejected("this takes only calls from /mcp"))?;
         let unreadable = |error| Failure::rejected(format!("the arguments are unusable: {error}"));
         let arguments = order.arguments.parse().map_err(unreadable)?;
-        let method = match &order.target {
-            Target::Tool(name) => name,
-            Target::Resource => READ_RESOURCE,
-            Target::Prompt => GET_PROMPT,
-            Target::Completion => COMPLETE,
-        };
         let relay = Relay {
             capabilities: order.capabilities.parse().ok(),
             on_task: Some(|call| {
@@ -139,7 +135,7 @@ impl Agent for StandIn {
                 call.status(Order::HANDED_ON);
             }),
         };
-        let name = format!("{}.{method}", self.name);
+        let name = format!("{}.{}", self.name, method(&order.target));
         let callee = self.servers.whole(&name, task.caller(), relay)?;
         let result = task.picked_call(&name, callee, arguments).await;
         if let Some(reply) = result.as_ref().err().and_then(|it| it.reply.clone()) {
@@ -158,6 +154,17 @@ impl Agent for StandIn {
 
     fn export(&self) -> Option<&dyn Export> {
         Some(self)
+    }
+}
+
+/// What follows `SERVER.` in the name of the callee.
+fn method(target: &Target) -> &str {
+    match target {
+        Target::Tool(name) => name,
+        Target::Resource => READ_RESOURCE,
+        Target::Resources => LIST_RESOURCES,
+        Target::Prompt => GET_PROMPT,
+        Target::Completion => COMPLETE,
     }
 }
 
@@ -203,6 +210,13 @@ impl Export for StandIn {
             may_wait: tool.may_wait || is_personal,
             ..tool
         }))
+    }
+
+    fn is_guarded(&self, target: &Target) -> bool {
+        self.servers.server(&self.name).is_ok_and(|server| {
+            let rules = server.policy.rules_to_read(method(target), &Value::Null);
+            rules.is_guarded()
+        })
     }
 
     async fn completes(&self, caller: &Caller) -> bool {

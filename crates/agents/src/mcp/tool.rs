@@ -37,7 +37,8 @@ impl Tool {
         Interviewer {
             task,
             server: &self.server.name,
-            relay: self.relay.as_deref(),
+            // Without a client behind it, questions go to a caller who never named this server.
+            relay: (self.relay.as_deref()).filter(|it| it.capabilities.is_some()),
         }
     }
 

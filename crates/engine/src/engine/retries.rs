@@ -4,6 +4,7 @@ use crosstie_a2a::{Error, ListTasksRequest, Timestamp};
 use std::time::Duration;
 
 use super::Engine;
+use crate::journal::Path;
 use crate::machine::Machine;
 use crate::runtime::Command;
 use crate::store::Read;
@@ -30,7 +31,16 @@ impl Engine {
         };
         let since = Timestamp::now() - KEPT_FOR;
         for stored in self.page(view, request, Read::Everything).await?.0.tasks {
-            let machine = Machine::restore(stored)?;
+            let mut machine = Machine::restore(stored)?;
+            let is_writing = !machine.is_terminal() && machine.journal.wrote_from(&Path::default());
+            if is_writing && !machine.awaits_collection() {
+                // Its node may have died in the write. This is answered only once a live one has
+                // the task, and does nothing to one that has not waited.
+                let id = machine.head.id;
+                self.collect(id).await?;
+                let stored = self.find(view, &id.to_string(), Read::Everything).await?;
+                machine = Machine::restore(stored)?;
+            }
             if machine.awaits_collection()
                 && (!machine.is_terminal() || machine.head.updated_at >= since)
             {

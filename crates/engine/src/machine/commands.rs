@@ -89,7 +89,8 @@ impl Machine {
     pub(crate) fn awaits_collection(&self) -> bool {
         !self.journal.is_collected
             && self.head.state != TaskState::Canceled
-            && self.journal.has_waited_from(&Path::default())
+            && (self.journal.has_waited_from(&Path::default())
+                || self.journal.unreported_writes().next().is_some())
     }
 
     pub(crate) fn collect(&mut self) {

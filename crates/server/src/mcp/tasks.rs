@@ -163,7 +163,10 @@ pub(super) async fn update(visit: Visit, request: &Request<'_>) -> Result<Respon
     let options = &visit.app.options;
     // A task shows one wait at a time, and any other key is stale.
     if let Some(wait) = Wait::of(&watch.next().await?.status, options) {
+        let is_partial = Relayed::of(&wait, &watch).is_some_and(|it| it.outlasts(&input_responses));
         elicitation::take_any(options, &mut watch, &wait.id, input_responses).await?;
+        // The rest is asked again in a moment, and until then the task would seem to be at work.
+        while is_partial && !watch.next().await?.status.state.is_settled() {}
     }
     Ok(visit.reply(&json!({})))
 }

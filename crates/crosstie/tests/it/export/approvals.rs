@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Mcp, assert_error, client, serve};
-use crate::harness::until;
+use crate::harness::{Project, Server, until};
 
 #[tokio::test]
 async fn a_retry_finds_the_same_item_and_then_the_result_once() {
@@ -79,4 +79,34 @@ async fn a_write_that_a_crash_cut_off_is_not_made_again_by_a_retry() {
         "{result}"
     );
     assert_eq!(server.project.calls("write"), ["a"]);
+}
+
+#[tokio::test]
+async fn two_writes_side_by_side_are_both_made() {
+    let server = serve(json!({"export": true}), "").await;
+    let (caller, arguments) = (client(&server), json!({"key": "a", "hold": "never"}));
+    let _first = caller.begin("t.write", arguments.clone()).await;
+    until("the first", || server.project.calls("write") == ["a"]).await;
+    let _second = caller.begin("t.write", arguments).await;
+    until("the second", || server.project.calls("write") == ["a", "a"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_retry_on_another_node_waits_for_the_write_of_one_that_died() {
+    let ledger = Project::empty();
+    let mut entry = crate::tools::server_entry(&ledger);
+    entry["export"] = true.into();
+    let config = format!("server:\n  lease: 3s\nmcp: {}\n", json!({"t": entry}));
+    let [mut a, b] = Server::cluster(&config).await;
+    let arguments = json!({"key": "a", "hold": "never"});
+    let _cut_off = client(&a).begin("t.write", arguments.clone()).await;
+    until("the call", || ledger.calls("write") == ["a"]).await;
+    a.kill().await;
+
+    let held = client(&b).begin("t.write", arguments).await;
+    b.rule(&b.next_item().await, "settle", json!({"result": {"n": 1}}))
+        .await;
+    assert_eq!(held.end().await.unwrap()["structuredContent"]["n"], 1);
+    assert_eq!(ledger.calls("write"), ["a"]);
 }

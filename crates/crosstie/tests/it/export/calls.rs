@@ -179,3 +179,27 @@ async fn hanging_up_cancels_the_call_at_its_server() {
     let cancelled = server.project.path("cancelled-a");
     crate::harness::until("its cancellation", || cancelled.exists()).await;
 }
+
+#[tokio::test]
+async fn rules_reach_the_lists_of_resources_and_subscriptions() {
+    for (is_denied, listed) in [(true, 0), (false, 1)] {
+        let rules = json!({
+            "resources/list": {"deny": format!("${{{{ {is_denied} }}}}")},
+            "resources/read": {"deny": "${{ args.uri == 'test://people/2' }}"},
+        });
+        let server = serve(json!({"export": true, "tools": rules}), "").await;
+        let caller = client(&server);
+        let list = caller.call("resources/templates/list", json!({})).await;
+        let list = list.unwrap();
+        assert_eq!(list["resourceTemplates"].as_array().unwrap().len(), listed);
+
+        let uris = json!({"resourceSubscriptions": ["test://people/1", "test://people/2"]});
+        let listen = caller.send("subscriptions/listen", json!({"notifications": uris}));
+        let mut stream = listen.await;
+        let agreed = stream
+            .expect("notifications/subscriptions/acknowledged")
+            .await;
+        let agreed = &agreed["params"]["notifications"]["resourceSubscriptions"];
+        assert_eq!(*agreed, json!(["test://people/1"]));
+    }
+}

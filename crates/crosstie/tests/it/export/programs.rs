@@ -114,6 +114,8 @@ async fn a_call_is_held_for_its_approval_and_a_retry_finds_it() {
     let item = server.next_item().await;
     assert_eq!(item["task_id"], task.id());
     server.agent("clerk").wait_for(&task, "AUTH_REQUIRED").await;
+    // Any sooner, and the same call may be meant as a second one.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
     drop(given_up);
 
     let held = program.begin("t.plain", json!({"key": "a"})).await;

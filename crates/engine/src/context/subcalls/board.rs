@@ -1,10 +1,14 @@
 //! Who waits for which subcall.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use crate::journal::Path;
 use crate::subcall::{Reply, Standing, Subcall};
 use crate::{Content, Failure};
+
+/// The same subcall within this time, while the first is still awaited, is meant as a second one.
+const SIDE_BY_SIDE: Duration = Duration::from_secs(2);
 
 /// The subcalls of one call, by their place. Dropping it tells all who wait that the run is over.
 #[derive(Default)]
@@ -20,6 +24,15 @@ struct Untaken {
     replies: Vec<Reply>,
     /// Whether anyone has been told its place.
     is_known: bool,
+    since: Instant,
+}
+
+impl Untaken {
+    /// A client that has timed out need not hang up, so later on only the time can tell.
+    fn may_be_given_up(&self) -> bool {
+        self.since.elapsed() >= SIDE_BY_SIDE
+            || !self.is_known && self.replies.iter().all(Reply::is_closed)
+    }
 }
 
 impl Board {
@@ -28,6 +41,7 @@ impl Board {
             subcall,
             replies: vec![reply],
             is_known: false,
+            since: Instant::now(),
         };
         self.untaken.insert(place, untaken);
     }
@@ -39,7 +53,7 @@ impl Board {
         has_waited: impl Fn(&Path) -> bool,
     ) -> Option<Path> {
         let mut same = self.untaken.iter().filter(|(_, it)| it.subcall == *subcall);
-        let (place, _) = same.find(|(place, _)| has_waited(place))?;
+        let (place, _) = same.find(|(place, it)| it.may_be_given_up() && has_waited(place))?;
         Some(place.clone())
     }
 

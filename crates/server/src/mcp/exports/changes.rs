@@ -62,7 +62,9 @@ impl Wanted {
         }
         let mut homes = Vec::new();
         for uri in std::mem::take(&mut self.resource_subscriptions) {
-            if let Ok(home) = home_of(app, visit, &uri).await {
+            if let Ok(home) = home_of(app, visit, &uri).await
+                && home.lets_read(&uri, visit).await
+            {
                 homes.push((&home.agent.name, uri.clone()));
                 self.resource_subscriptions.push(uri);
             }

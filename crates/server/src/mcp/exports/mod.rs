@@ -65,6 +65,29 @@ pub(super) fn may_follow(app: &App, identity: &Identity, agent: &str) -> bool {
 }
 
 impl Exported<'_> {
+    /// Like [`list`](Self::list), for the caller to see. Rules can reach the lists of resources.
+    async fn show(self, offering: Offering, visit: &Visit) -> Vec<Value> {
+        let is_guarded = self.server.is_guarded(&Target::Resources);
+        let member = match offering {
+            Offering::Resources if is_guarded => "resources",
+            Offering::Templates if is_guarded => "templates",
+            _ => return self.list(offering, visit).await,
+        };
+        let lists = order::unattended(visit, self.agent, Target::Resources, json!({}));
+        let lists = tokio::time::timeout(LIST_TIMEOUT, Box::pin(lists)).await;
+        let lists = lists.ok().flatten().unwrap_or_default();
+        lists[member].as_array().cloned().unwrap_or_default()
+    }
+
+    /// Whether the rules let the caller read a resource, and so hear of its changes.
+    async fn lets_read(self, uri: &str, visit: &Visit) -> bool {
+        if !self.server.is_guarded(&Target::Resource) {
+            return true;
+        }
+        let read = order::unattended(visit, self.agent, Target::Resource, json!({ "uri": uri }));
+        Box::pin(read).await.is_some()
+    }
+
     /// A server that cannot be asked lists nothing, so that it does not hide the others.
     async fn list(self, offering: Offering, visit: &Visit) -> Vec<Value> {
         let listed = self.server.list(offering, &visit.identity.caller);
@@ -81,7 +104,7 @@ impl Exported<'_> {
 /// URI, the earlier server's counts.
 async fn gather(visit: &Visit, offering: Offering) -> Vec<Value> {
     let servers: Vec<_> = open_to(&visit.app, &visit.identity).collect();
-    let lists = join_all(servers.iter().map(|it| it.list(offering, visit))).await;
+    let lists = join_all(servers.iter().map(|it| it.show(offering, visit))).await;
     let (mut items, mut seen) = (Vec::new(), HashSet::new());
     for (exported, list) in servers.iter().zip(lists) {
         let (key, prefix) = match offering {

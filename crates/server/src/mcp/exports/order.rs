@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use crosstie_a2a::{Json, Message, Role, Task};
-use crosstie_engine::{Order, Registration, Target, TaskId, View, secrets};
+use crosstie_engine::{Order, RESULT, Recall, Registration, Target, TaskId, View, secrets};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -70,6 +70,27 @@ pub(super) async fn place(
         is_repeatable: false,
     };
     Ok(call::run(visit, work, continuation).await)
+}
+
+/// The result of an order that the gate lets through with nobody's help. One that waits is canceled.
+pub(super) async fn unattended(
+    visit: &Visit,
+    agent: &Registration,
+    target: Target,
+    arguments: Value,
+) -> Option<Value> {
+    let order = new(visit, target, arguments.into());
+    let message = Message::new(Role::User, vec![order.to_part()]);
+    let (engine, caller) = (&visit.app.engine, &visit.identity.caller);
+    let watch = engine.send_and_watch(caller, &agent.name, message, Recall::Never);
+    let mut watch = watch.await.ok()?;
+    while !watch.next().await.ok()?.status.state.is_settled() {}
+    let task = watch.task().await.ok()?;
+    if task.status.state.is_interrupted() {
+        watch.cancel().await.ok()?;
+    }
+    let result = task.artifacts.iter().find(|it| it.name == RESULT)?;
+    result.parts.first()?.as_data()?.parse().ok()
 }
 
 /// A model that repeats a call may write its arguments in another order.

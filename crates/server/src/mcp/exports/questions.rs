@@ -48,6 +48,13 @@ impl Relayed {
         self.requests.keys().map(dismissal).collect()
     }
 
+    /// Whether `replies` answer some of the requests, and not all.
+    pub(in crate::mcp) fn outlasts(&self, replies: &Replies) -> bool {
+        let keys = self.requests.keys();
+        let answered = keys.filter(|key| replies.get(*key).is_some_and(is_reply));
+        (1..self.requests.len()).contains(&answered.count())
+    }
+
     /// Passes on those of `replies` that answer a request, and says whether there were any.
     pub(in crate::mcp) async fn answer(
         &self,

@@ -70,7 +70,11 @@ pub(in crate::mcp) async fn subscribe(
     } else if uris.borrow().len() >= MOST_SUBSCRIBED {
         return Err(too_many());
     } else {
-        home_of(&visit.app, &visit, &uri).await?;
+        let home = home_of(&visit.app, &visit, &uri).await?;
+        if !home.lets_read(&uri, &visit).await {
+            let message = "only a resource that the caller can read can be subscribed to";
+            return Err(Fault::invalid_params(message));
+        }
         uris.send_if_modified(|uris| uris.insert(uri));
     }
     Ok(visit.reply(&json!({})))
