@@ -6,6 +6,7 @@ mod audit;
 mod backup;
 mod ballots;
 mod check;
+mod completions;
 mod console;
 mod demo;
 mod deny;
@@ -65,6 +66,7 @@ enum Command {
     Check(check::Check),
     Test(test::Test),
     Schema(schema::Schema),
+    Completions(completions::Completions),
     Serve(serve::Serve),
     Console(console::Console),
     Send(send::Send),
@@ -111,6 +113,7 @@ impl Command {
             Self::Check(command) => command.run(global).await,
             Self::Test(command) => command.run(global).await,
             Self::Schema(command) => command.run(),
+            Self::Completions(command) => command.run(),
             Self::Serve(command) => command.run(global).await,
             Self::Console(command) => command.run(global).await,
             Self::Send(command) => command.run(global).await,

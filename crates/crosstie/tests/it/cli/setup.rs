@@ -125,6 +125,20 @@ async fn serve_writes_only_json_when_asked() {
 }
 
 #[tokio::test]
+async fn bash_completes_a_command_with_the_script() {
+    let project = Project::empty();
+    let script = project.run(&["completions", "bash"]).await.exits(0).stdout;
+    let press_tab = "COMP_WORDS=(crosstie tasks pu); COMP_CWORD=2; _crosstie crosstie pu tasks";
+    project.write(
+        "try.sh",
+        format!("{script}\n{press_tab}; echo ${{COMPREPLY[*]}}").as_str(),
+    );
+    let mut bash = tokio::process::Command::new("bash");
+    let output = bash.arg(project.path("try.sh")).output().await.unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "purge\n");
+}
+
+#[tokio::test]
 async fn commands_that_need_the_server_say_how_to_start_it() {
     let project = Project::new(AGENTS);
     let commands: [&[&str]; 3] = [&["inbox"], &["tasks", "list"], &["send", "echo", "hi"]];
