@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crosstie_engine::Context;
 use futures::future::{Fuse, FusedFuture, FutureExt};
 use parking_lot::Mutex;
 use rmcp::model::{
@@ -11,9 +12,8 @@ use rmcp::model::{
 use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
-use tokio::sync::OwnedMutexGuard;
 
-use super::desk::{Asked, Handler};
+use super::desk::{Asked, Handler, Turn};
 use super::elicitation::{Elicitation, Interviewer, action};
 use super::failure::{ConnectError, Failure, http_fault};
 use super::flight::{Flight, Word};
@@ -105,24 +105,41 @@ impl Connection {
         mut request: ClientRequest,
         interviewer: Option<Interviewer<'_>>,
     ) -> Result<ServerResult, Failure> {
-        let flight = Arc::new(match &request {
-            _ if !self.is_legacy || interviewer.is_none() => Flight::default(),
-            ClientRequest::CallToolRequest(call) => {
-                Flight::that_may_ask((*call.params.name).into())
-            }
-            other => Flight::that_may_ask(other.method().into()),
-        });
+        let asked = interviewer.filter(|_| self.is_legacy).map(|it| it.task);
+        let (flight, turn) = match asked {
+            Some(task) => Box::pin(self.admit(&request, task)).await?,
+            None => (Flight::default(), None),
+        };
+        let flight = Arc::new(flight);
         request.extensions_mut().insert(flight.clone());
-        match self.exchange(request, &flight, interviewer).await {
+        match self.exchange(request, &flight, turn, interviewer).await {
             Ok(result) => Ok(result),
             Err(error) => Err(self.explain(error, &flight).await),
         }
+    }
+
+    /// Waits until a request may be sent about which an older server may ask the caller of `task`.
+    async fn admit(
+        &self,
+        request: &ClientRequest,
+        task: &Context,
+    ) -> Result<(Flight, Turn), Failure> {
+        let tool: Arc<str> = match request {
+            ClientRequest::CallToolRequest(call) => (*call.params.name).into(),
+            other => other.method().into(),
+        };
+        let caller = &task.caller().id;
+        let on_wait = || task.status("Waiting until the MCP server is done with another caller");
+        let turn = self.signals.desk.admit(&tool, caller, on_wait).await;
+        let turn = turn.map_err(|why| Failure::Unreachable(ConnectError::new(why.to_string())))?;
+        Ok((Flight::that_may_ask(tool, caller), turn))
     }
 
     async fn exchange(
         &self,
         request: ClientRequest,
         flight: &Flight,
+        mut turn: Turn,
         interviewer: Option<Interviewer<'_>>,
     ) -> Result<ServerResult, ServiceError> {
         let mut options = PeerRequestOptions::no_options();
@@ -131,7 +148,6 @@ impl Connection {
             let meta = options.meta.insert(RequestMetaObject::default());
             meta.insert(CAPABILITIES_KEY.into(), capabilities.clone());
         }
-        let mut turn = self.take_turn(flight).await;
         let handle = self.peer.send_cancellable_request(request, options).await?;
         let mut unanswered = Unanswered {
             id: handle.id.clone(),
@@ -165,24 +181,20 @@ impl Connection {
         reply.unwrap_or(Err(ServiceError::TransportClosed))
     }
 
-    async fn take_turn(&self, flight: &Flight) -> Option<OwnedMutexGuard<()>> {
-        Box::pin(self.signals.desk.take_turn(flight.tool()?)).await
-    }
-
     /// Answers a question, unless the server withdraws it. Gives the call's new turn.
     async fn answer(
         &self,
         mut asked: Asked,
         flight: &Flight,
         interviewer: Interviewer<'_>,
-    ) -> Option<OwnedMutexGuard<()>> {
+    ) -> Turn {
         let answered = tokio::select! {
             biased;
             () = asked.answer.closed() => None,
             answer = self.put(&asked.elicitation, interviewer) => Some(answer),
         };
-        let turn = match answered {
-            Some(_) => self.take_turn(flight).await,
+        let turn = match flight.tool().filter(|_| answered.is_some()) {
+            Some(tool) => self.signals.desk.take_turn(tool).await,
             None => None,
         };
         flight.close_question();

@@ -203,9 +203,8 @@ impl<'a> Conversation<'a> {
     /// Servers seal their state with a key that a restart loses, and for some minutes only. They
     /// check it before the tool runs.
     fn has_lost_state(&self, failure: &Failure) -> bool {
-        let is_about_state = failure.to_string().to_lowercase().contains("state");
         failure.has_code(ErrorCode::INVALID_PARAMS)
-            && (is_about_state || self.call.effect.is_repeatable())
+            && (self.call.effect.is_repeatable() || names_request_state(&failure.to_string()))
     }
 
     pub(super) fn begin_again(&mut self) -> Turn {
@@ -286,6 +285,17 @@ impl<'a> Conversation<'a> {
         tokio::time::sleep(pause(*failures)).await;
         *failures = failures.saturating_add(1);
     }
+}
+
+/// Whole words only: a "request statement" is something else.
+fn names_request_state(error: &str) -> bool {
+    let error = error.to_lowercase();
+    let names = ["requeststate", "request state", "request_state"].into_iter();
+    let mut found = names.flat_map(|name| error.match_indices(name));
+    found.any(|(at, name)| {
+        !error[..at].ends_with(char::is_alphanumeric)
+            && !error[at + name.len()..].starts_with(char::is_alphanumeric)
+    })
 }
 
 fn pause(before: u32) -> Duration {

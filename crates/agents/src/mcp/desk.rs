@@ -1,7 +1,8 @@
 //! Before 2026 a server asks with a request of its own. This finds the call that it is about.
 //!
 //! Streamable HTTP mostly says so, and the other transports never do. A question must not reach
-//! another caller's task, so it is held until only one call is left that can have asked it.
+//! another caller's task, so it is held until only one call is left that can have asked it. Only
+//! among one caller's calls is it assumed that each asks one thing at a time, and heeds a cancel.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -23,10 +24,22 @@ const TRIAL: Duration = Duration::from_millis(250);
 /// For how long a call that we have cancelled may still be behind a question.
 const ECHO: Duration = Duration::from_secs(1);
 
+/// For how long a cancelled call without a reply keeps questions from other callers. Most servers
+/// never reply to one, so there has to be an end.
+const GHOST_LIFE: Duration = Duration::from_secs(10 * 60);
+
+/// How long a question is held between callers. Later its server may have stopped waiting for it
+/// without a word, so that the end of a call proves nothing.
+const LONGEST_HOLD: Duration = Duration::from_secs(25);
+
+/// How long a call waits for other callers' calls before it is turned away.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 const MOST_HELD: usize = 1024;
 
 type Answer = Result<Value, ErrorData>;
+type Calls = HashMap<RequestId, Arc<Flight>>;
 
 /// A question, and the way back.
 pub(super) struct Asked {
@@ -36,7 +49,7 @@ pub(super) struct Asked {
 
 #[derive(Default)]
 pub(super) struct Desk {
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
     /// Calls to tools that ask take turns, so that their questions can be told apart. A call gives
     /// up its turn while its question is open.
     turn: Arc<tokio::sync::Mutex<()>>,
@@ -44,12 +57,34 @@ pub(super) struct Desk {
 
 #[derive(Default)]
 struct State {
-    calls: HashMap<RequestId, Arc<Flight>>,
+    calls: Calls,
     habits: HashMap<Arc<str>, Habit>,
-    /// Each with the calls that may have asked it.
-    held: Vec<(Asked, HashSet<RequestId>)>,
+    held: Vec<Held>,
     cancelled_at: Option<Instant>,
+    /// The calls that we have given up and the server may not have: whose they were, and when.
+    ghosts: HashMap<RequestId, (String, Instant)>,
+    /// The number of ghosts at which the old ones are next cleared out.
+    sweep_at: usize,
 }
+
+struct Held {
+    asked: Asked,
+    since: Instant,
+    /// The calls that may have asked it.
+    suspects: HashSet<RequestId>,
+    /// The calls that had another question open.
+    busy: HashSet<RequestId>,
+}
+
+/// A call was not sent, as its questions could not have been told from another caller's.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it does not say which call a question belongs to, and another caller's call may still ask \
+     one; make the call again later"
+)]
+pub(super) struct Occupied;
+
+pub(super) type Turn = Option<OwnedMutexGuard<()>>;
 
 #[derive(Clone, Copy)]
 enum Habit {
@@ -59,8 +94,33 @@ enum Habit {
 }
 
 impl Desk {
-    /// Waits until `tool` may be called, or be given an answer.
-    pub(super) async fn take_turn(&self, tool: &Arc<str>) -> Option<OwnedMutexGuard<()>> {
+    /// Waits until `caller` may call `tool`. Calls `on_wait` if other callers are in the way.
+    pub(super) async fn admit(
+        &self,
+        tool: &Arc<str>,
+        caller: &str,
+        on_wait: impl Fn(),
+    ) -> Result<Turn, Occupied> {
+        let mut since = None;
+        loop {
+            let turn = self.take_turn(tool).await;
+            if turn.is_none() || !self.state.lock().is_occupied_for(caller) {
+                return Ok(turn);
+            }
+            drop(turn);
+            let since = since.get_or_insert_with(|| {
+                on_wait();
+                Instant::now()
+            });
+            if since.elapsed() >= LONGEST_WAIT {
+                return Err(Occupied);
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Waits until it is the turn of `tool` to be called, or to be given an answer.
+    pub(super) async fn take_turn(&self, tool: &Arc<str>) -> Turn {
         loop {
             let (habit, hears_echo) = self.state.lock().habit_of(tool);
             match habit {
@@ -89,9 +149,14 @@ impl Desk {
         }
     }
 
-    /// The server has answered a call, so no question that is still held is from that one.
-    pub(super) fn answered(&self, id: &RequestId) {
+    /// The server has answered a call, so no question that is still held is from that one, unless
+    /// it has left one behind. That is feared of a call that has asked or failed.
+    pub(super) fn answered(&self, id: &RequestId, has_failed: bool) {
         let mut state = self.state.lock();
+        state.ghosts.remove(id);
+        if has_failed || state.calls.get(id).is_some_and(|it| it.has_asked()) {
+            state.refuse_between_callers(|held| held.suspects.contains(id));
+        }
         let Some(flight) = state.calls.remove(id) else {
             return;
         };
@@ -100,8 +165,8 @@ impl Desk {
         {
             *habit = Habit::Quiet;
         }
-        for (_, suspects) in &mut state.held {
-            suspects.remove(id);
+        for held in &mut state.held {
+            held.suspects.remove(id);
         }
         state.hand_out();
     }
@@ -113,10 +178,10 @@ impl Desk {
             return;
         };
         if !flight.is_withdrawn() {
-            state.cancelled_at = Some(Instant::now());
+            state.add_ghost(id, flight.caller());
         }
-        let orphans = state.held.extract_if(.., |(_, it)| it.contains(id));
-        orphans.for_each(|(asked, _)| refuse(asked));
+        let orphans = state.held.extract_if(.., |it| it.suspects.contains(id));
+        orphans.for_each(|held| refuse(held.asked));
     }
 
     /// Takes a question as it arrives, and leaves in it what [`Handler`] waits for.
@@ -142,20 +207,85 @@ impl Desk {
                 None => refuse(asked),
             };
         }
-        if state.hears_echo() || state.held.len() == MOST_HELD {
+        let callers: HashSet<_> = state.calls.values().map(|it| it.caller()).collect();
+        let is_haunted = callers.into_iter().any(|it| state.is_haunted_for(it));
+        if is_haunted || state.hears_echo() || state.held.len() == MOST_HELD {
             return refuse(asked);
         }
-        let working = state.calls.iter().filter(|(_, it)| !it.is_asking());
-        let mut suspects: HashSet<_> = working.map(|(id, _)| id.clone()).collect();
-        if suspects.is_empty() {
-            suspects.extend(state.calls.keys().cloned());
+        let busy = state.calls.iter().filter(|(_, it)| it.is_asking());
+        let held = Held {
+            asked,
+            since: Instant::now(),
+            suspects: state.calls.keys().cloned().collect(),
+            busy: busy.map(|(id, _)| id.clone()).collect(),
+        };
+        if held.is_between_callers(&state.calls) {
+            self.limit_hold();
         }
-        state.held.push((asked, suspects));
+        state.held.push(held);
         state.hand_out();
+    }
+
+    fn limit_hold(&self) {
+        let state = self.state.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(LONGEST_HOLD).await;
+            let mut state = state.lock();
+            state.refuse_between_callers(|held| held.since.elapsed() >= LONGEST_HOLD);
+        });
+    }
+}
+
+impl Held {
+    fn is_between_callers(&self, calls: &Calls) -> bool {
+        let suspects = self.suspects.iter().filter_map(|id| calls.get(id));
+        let mut callers = suspects.map(|it| it.caller());
+        let first = callers.next();
+        callers.any(|it| Some(it) != first)
+    }
+
+    /// Among one caller's calls, rules out those that have another question open.
+    fn narrow(&mut self, calls: &Calls) {
+        if !self.is_between_callers(calls) && !self.suspects.is_subset(&self.busy) {
+            self.suspects.retain(|id| !self.busy.contains(id));
+        }
     }
 }
 
 impl State {
+    fn add_ghost(&mut self, id: &RequestId, caller: &str) {
+        if self.ghosts.len() >= self.sweep_at {
+            self.ghosts.retain(|_, (_, at)| at.elapsed() < GHOST_LIFE);
+            self.sweep_at = 2 * self.ghosts.len() + 16;
+        }
+        let now = Instant::now();
+        self.cancelled_at = Some(now);
+        self.ghosts.insert(id.clone(), (caller.to_owned(), now));
+    }
+
+    /// Whether a given-up call of someone else may still ask.
+    fn is_haunted_for(&self, caller: &str) -> bool {
+        (self.ghosts.values()).any(|(owner, at)| owner != caller && at.elapsed() < GHOST_LIFE)
+    }
+
+    /// Whether someone else has a call that would be suspected of this caller's questions for long.
+    fn is_occupied_for(&self, caller: &str) -> bool {
+        let mut others = self.calls.values().filter(|it| it.caller() != caller);
+        others.any(|it| it.has_asked()) || self.is_haunted_for(caller)
+    }
+
+    fn refuse_between_callers(&mut self, is_lost: impl Fn(&Held) -> bool) {
+        let lost = |it: &mut Held| is_lost(it) && it.is_between_callers(&self.calls);
+        for held in self.held.extract_if(.., lost).collect::<Vec<_>>() {
+            // It is most likely from the one call that had none open, whose next try will wait.
+            let idle = &held.suspects - &held.busy;
+            if idle.len() == 1 {
+                self.mark_asking(&idle);
+            }
+            refuse(held.asked);
+        }
+    }
+
     fn hears_echo(&self) -> bool {
         self.cancelled_at.is_some_and(|at| at.elapsed() < ECHO)
     }
@@ -170,28 +300,36 @@ impl State {
     }
 
     fn hand_out(&mut self) {
-        self.held.retain(|(asked, _)| !asked.answer.is_closed());
-        while let Some(index) = self.held.iter().position(|(_, it)| it.len() <= 1) {
-            let (asked, suspects) = self.held.remove(index);
-            let Some(flight) = self.mark_asking(&suspects) else {
-                refuse(asked);
+        self.held.retain(|held| !held.asked.answer.is_closed());
+        while let Some(held) = self.take_settled() {
+            let Some(flight) = self.mark_asking(&held.suspects) else {
+                refuse(held.asked);
                 continue;
             };
-            flight.ask(asked);
-            for (_, others) in self.held.iter_mut().filter(|(_, it)| it.len() > 1) {
-                others.retain(|id| !suspects.contains(id));
+            flight.ask(held.asked);
+            for other in &mut self.held {
+                other.busy.extend(held.suspects.iter().cloned());
             }
         }
         if self.held.is_empty() {
             return;
         }
         // With as many questions as calls, no call is left whose end could settle anything.
-        let suspects = self.held.iter().flat_map(|(_, suspects)| suspects);
+        let suspects = self.held.iter().flat_map(|held| &held.suspects);
         let suspects: HashSet<_> = suspects.cloned().collect();
         if self.held.len() >= suspects.len() {
             self.mark_asking(&suspects);
-            self.held.drain(..).for_each(|(asked, _)| refuse(asked));
+            self.held.drain(..).for_each(|held| refuse(held.asked));
         }
+    }
+
+    /// The first question that has at most one suspect left.
+    fn take_settled(&mut self) -> Option<Held> {
+        let index = self.held.iter_mut().position(|held| {
+            held.narrow(&self.calls);
+            held.suspects.len() <= 1
+        })?;
+        Some(self.held.remove(index))
     }
 
     /// Notes that the tools of these calls ask, and gives one of the calls.
@@ -247,7 +385,7 @@ mod tests {
     use super::*;
 
     fn call(desk: &Desk, id: i64) -> Arc<Flight> {
-        let flight = Arc::new(Flight::that_may_ask("tool".into()));
+        let flight = Arc::new(Flight::that_may_ask("tool".into(), "ana"));
         desk.sent(RequestId::Number(id), &flight);
         flight
     }
@@ -267,7 +405,7 @@ mod tests {
         let _answer = ask(&desk);
         let later = call(&desk, 3);
         assert!(!first.is_asking() && !second.is_asking());
-        desk.answered(&RequestId::Number(1));
+        desk.answered(&RequestId::Number(1), false);
         assert!(second.is_asking() && !later.is_asking());
         let _answer = ask(&desk);
         assert!(later.is_asking());

@@ -1,5 +1,7 @@
 //! A server's question to the user, put to the task's caller.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crosstie_a2a::Part;
 use crosstie_engine::{Content, Context, Question};
 use indexmap::IndexMap;
@@ -62,14 +64,32 @@ pub(super) struct Interviewer<'a> {
     pub(super) task: &'a Context,
     pub(super) server: &'a str,
     pub(super) relay: Option<&'a Relay>,
+    /// Whether a question has expired, so that nobody is there for further ones.
+    pub(super) is_deserted: &'a AtomicBool,
 }
 
 impl Interviewer<'_> {
     /// Puts a question while the server waits, and gives MCP's result.
     pub(super) async fn put_one(self, question: &Elicitation) -> Value {
         let open = Questions::from([("question".to_owned(), question.clone())]);
-        let mut results = self.put(&open, true).await.into_values();
-        results.next().unwrap_or_else(|| action("cancel"))
+        let result = tokio::select! {
+            biased;
+            () = self.desertion() => None,
+            results = self.put(&open, true) => results.into_values().next(),
+        };
+        result.unwrap_or_else(|| action("cancel"))
+    }
+
+    /// Ends when the caller counts as gone. An MCP client that leaves between two requests does
+    /// not say so.
+    async fn desertion(self) {
+        let Some(limit) = self.relay.and_then(|it| it.question_timeout) else {
+            return std::future::pending().await;
+        };
+        if !self.is_deserted.load(Ordering::Relaxed) {
+            tokio::time::sleep(limit).await;
+            self.is_deserted.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Puts the first of these questions until the answer is one that the server can be given.

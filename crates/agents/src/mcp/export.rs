@@ -1,6 +1,7 @@
 //! Servers that callers may use directly, each through a private agent that stands in for it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use crosstie_a2a::{AgentCard, Part};
@@ -21,7 +22,9 @@ use super::{
     COMPLETE, GET_PROMPT, LIST_RESOURCES, Listing, READ_RESOURCE, Relay, Servers, changes,
 };
 use crate::rules::not_blank;
-use crate::{Place, Problem};
+use crate::{Period, Place, Problem};
+
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// Whether callers may use a server at `/mcp`.
 #[derive(Clone, JsonSchema)]
@@ -42,6 +45,8 @@ pub struct ExportSettings {
     /// The roles or scopes of which a caller needs one. Without it, every accepted caller may call.
     #[serde(deserialize_with = "not_blank")]
     pub allow: Option<Vec<String>>,
+    /// How long a question of a server from before 2026 waits for its answer. The default is 10 minutes.
+    pub question_timeout: Option<Period>,
 }
 
 impl<'de> Deserialize<'de> for ExportSpec {
@@ -52,7 +57,9 @@ impl<'de> Deserialize<'de> for ExportSpec {
             type Value = ExportSpec;
 
             fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("`true`, `false`, or a map with `prefix` or `allow`")
+                f.write_str(
+                    "`true`, `false`, or a map with `prefix`, `allow` or `question_timeout`",
+                )
             }
 
             fn visit_bool<E>(self, flag: bool) -> Result<ExportSpec, E> {
@@ -76,7 +83,11 @@ impl Servers {
         spec: &ExportSpec,
         problems: &mut Vec<Problem>,
     ) -> Option<Registration> {
-        let ExportSettings { prefix, allow } = match spec {
+        let ExportSettings {
+            prefix,
+            allow,
+            question_timeout,
+        } = match spec {
             ExportSpec::Flag(flag) => flag.then(ExportSettings::default)?,
             ExportSpec::With(settings) => settings.clone(),
         };
@@ -97,6 +108,11 @@ impl Servers {
             let problem = Problem::new(&place.key("allow"), "`allow` names no role").at_key();
             problems.push(problem.suggest("name one, or take `export` out"));
         }
+        let question_timeout = question_timeout.map_or(QUESTION_TIMEOUT, Into::into);
+        if question_timeout.is_zero() {
+            let message = "a question that expires at once can never be answered";
+            problems.push(Problem::new(&place.key("question_timeout"), message));
+        }
         Some(Registration {
             // No agent of the configuration has a dot in its name.
             name: format!("mcp.{name}"),
@@ -108,6 +124,7 @@ impl Servers {
                 servers: self.clone(),
                 name: name.to_owned(),
                 prefix,
+                question_timeout,
             }),
         })
     }
@@ -118,6 +135,7 @@ struct StandIn {
     servers: Arc<Servers>,
     name: String,
     prefix: String,
+    question_timeout: Duration,
 }
 
 #[async_trait]
@@ -130,6 +148,7 @@ impl Agent for StandIn {
         let arguments = order.arguments.parse().map_err(unreadable)?;
         let relay = Relay {
             capabilities: order.capabilities.parse().ok(),
+            question_timeout: Some(self.question_timeout),
             on_task: Some(|call| {
                 call.artifact(Order::HANDED_ON, Order::HANDED_ON.into(), Chunk::Whole);
                 call.status(Order::HANDED_ON);

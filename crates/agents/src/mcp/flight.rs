@@ -29,6 +29,8 @@ const MAX_UNREAD_REPORTS: usize = 64;
 pub(super) struct Flight {
     /// What is called, if the server may ask the user about it with a request of its own.
     tool: Option<Arc<str>>,
+    /// Who would be asked.
+    caller: String,
     state: Mutex<State>,
     waker: AtomicWaker,
 }
@@ -40,6 +42,7 @@ struct State {
     questions: VecDeque<Asked>,
     /// How many of its questions have no answer yet.
     open_questions: usize,
+    has_asked: bool,
     too_large: bool,
 }
 
@@ -58,9 +61,10 @@ enum Stage {
 }
 
 impl Flight {
-    pub(super) fn that_may_ask(tool: Arc<str>) -> Self {
+    pub(super) fn that_may_ask(tool: Arc<str>, caller: &str) -> Self {
         Self {
             tool: Some(tool),
+            caller: caller.to_owned(),
             ..Self::default()
         }
     }
@@ -69,8 +73,17 @@ impl Flight {
         self.tool.as_ref()
     }
 
+    pub(super) fn caller(&self) -> &str {
+        &self.caller
+    }
+
+    pub(super) fn has_asked(&self) -> bool {
+        self.state.lock().has_asked
+    }
+
     pub(super) fn ask(&self, asked: Asked) {
         let mut state = self.state.lock();
+        state.has_asked = true;
         if state.questions.len() < MAX_UNREAD_REPORTS {
             state.questions.push_back(asked);
             state.open_questions += 1;
@@ -179,8 +192,8 @@ impl<T> Tracked<T> {
     fn tell_desk(&self, message: &mut ServerJsonRpcMessage) {
         let desk = &self.signals.desk;
         match message {
-            JsonRpcMessage::Response(response) => desk.answered(&response.id),
-            JsonRpcMessage::Error(error) => error.id.iter().for_each(|id| desk.answered(id)),
+            JsonRpcMessage::Response(response) => desk.answered(&response.id, false),
+            JsonRpcMessage::Error(error) => error.id.iter().for_each(|id| desk.answered(id, true)),
             JsonRpcMessage::Request(request) => match &mut request.request {
                 ServerRequest::CustomRequest(custom) if custom.method == verbatim::QUESTION => {
                     desk.receive(custom);

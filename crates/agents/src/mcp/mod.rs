@@ -113,6 +113,8 @@ pub struct Relay {
     pub capabilities: Option<Value>,
     /// Called inside the call, if the server answers with a task.
     pub on_task: Option<fn(&Context)>,
+    /// How long a question that keeps the call in memory waits, before it is answered `cancel`.
+    pub question_timeout: Option<std::time::Duration>,
 }
 
 /// Whether a name after `SERVER.` stands for something other than a tool.

@@ -1,6 +1,7 @@
 //! One tool, resource or prompt, as the gate calls it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use crosstie_a2a::{Json, Part};
@@ -21,6 +22,8 @@ pub(super) struct Tool {
     name: String,
     method: Method,
     relay: Option<Box<Relay>>,
+    /// With a relay it serves one call. See [`Interviewer::is_deserted`].
+    is_deserted: AtomicBool,
 }
 
 impl Tool {
@@ -30,6 +33,7 @@ impl Tool {
             name: name.to_owned(),
             method: Method::named(name),
             relay: relay.map(Box::new),
+            is_deserted: AtomicBool::new(false),
         }
     }
 
@@ -39,6 +43,7 @@ impl Tool {
             server: &self.server.name,
             // Without a client behind it, questions go to a caller who never named this server.
             relay: (self.relay.as_deref()).filter(|it| it.capabilities.is_some()),
+            is_deserted: &self.is_deserted,
         }
     }
 

@@ -3,6 +3,7 @@
 mod approvals;
 mod calls;
 mod configuration;
+mod older;
 mod programs;
 
 use serde_json::{Value, json};

@@ -143,6 +143,27 @@ async fn a_server_that_has_lost_its_state_gets_the_answers_without_the_caller() 
 }
 
 #[tokio::test]
+async fn a_write_begins_again_only_for_an_error_that_names_the_request_state() {
+    let (server, _) = serve_over(Way::Stdio).await;
+    for (why, runs) in [
+        ("statement already booked", 1),
+        ("invalid state: TX", 1),
+        ("bad request statement", 1),
+        ("Invalid or expired requestState", 2),
+        ("Request state has expired", 2),
+        ("bad `request_state`", 2),
+    ] {
+        let mut arguments = asking(why);
+        arguments["reject"] = why.into();
+        let task = server.run_to("INPUT_REQUIRED", "write", arguments).await;
+        let failed = server.give_name("write", &task, "Zoë").await;
+        assert_eq!(failed.state(), "FAILED", "{failed:#}");
+        let calls = server.project.calls("rejected");
+        assert_eq!(calls.iter().filter(|it| **it == why).count(), runs, "{why}");
+    }
+}
+
+#[tokio::test]
 async fn an_answer_waits_for_a_server_that_is_down() {
     let (server, http) = serve_over(Way::Http(HttpMode::Modern)).await;
     let (mut http, agent) = (http.unwrap(), server.agent("write"));

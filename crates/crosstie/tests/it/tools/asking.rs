@@ -3,12 +3,18 @@
 //! `ask` is a list of rounds, each a map from keys to the parameters of an elicitation. The result
 //! then has the `answers` by those keys. With `sealed`, a state counts only in the process that
 //! made it. With `link`, a call is refused with -32042 until the file `visited` is there.
+//! With `reject`, the answers are recorded as `rejected` and get -32602 with that text.
+//!
+//! An older server asks a round's questions at once with `together`. With `late`, it first waits
+//! to be cancelled and then for the file of that name. A refused question is recorded as `refused`,
+//! and one with `after` waits for that file.
 //!
 //! With `task` the call becomes a task, which is the file `task-KEY`, and ends when the file named
 //! by `hold` is there. Its cancellation leaves the file `cancelled-KEY`.
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CustomNotification, CustomRequest, ErrorCode,
     GetTaskResult, InputResponses,
@@ -74,6 +80,10 @@ impl Tools {
         }
         answers.extend(request.input_responses.clone().unwrap_or_default());
         let Some(requests) = open_round(args, &answers) else {
+            if let Some(why) = args["reject"].as_str() {
+                self.note("rejected", args);
+                return Err(ErrorData::invalid_params(why.to_owned(), None));
+            }
             return Ok(Asked::Answers(answers));
         };
         self.note("round", args);
@@ -91,19 +101,49 @@ impl Tools {
         args: &Value,
         context: &RequestContext<RoleServer>,
     ) -> Result<Map<String, Value>, ErrorData> {
+        if let Some(file) = args["late"].as_str() {
+            self.note("late", args);
+            context.ct.cancelled().await;
+            self.note("ignored", args);
+            self.appears(file).await;
+        }
         let mut answers = Map::new();
         let rounds: Option<Vec<Map<String, Value>>> = typed(args["ask"].clone());
-        for (key, params) in rounds.unwrap_or_default().into_iter().flatten() {
-            self.note("round", args);
-            let request = CustomRequest::new("elicitation/create", Some(params.clone()));
-            let answer = tokio::select! {
-                answer = context.peer.send_request(request.into()) => answer,
-                () = self.appears("give-up") => return Err(ErrorData::internal_error("too slow", None)),
-            };
-            let answer = answer.map_err(|it| ErrorData::internal_error(it.to_string(), None))?;
-            answers.insert(key.clone(), json!(answer));
+        for round in rounds.unwrap_or_default() {
+            let mut questions = Vec::new();
+            for (key, params) in round {
+                questions.push(self.ask_one(key, params, args, context));
+            }
+            if args["together"] == true {
+                answers.extend(try_join_all(questions).await?);
+                continue;
+            }
+            for question in questions {
+                answers.extend([question.await?]);
+            }
         }
         Ok(answers)
+    }
+
+    async fn ask_one(
+        &self,
+        key: String,
+        params: Value,
+        args: &Value,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<(String, Value), ErrorData> {
+        if let Some(file) = params["after"].as_str() {
+            self.appears(file).await;
+        }
+        self.note("round", args);
+        let request = CustomRequest::new("elicitation/create", Some(params));
+        let answer = tokio::select! {
+            answer = context.peer.send_request(request.into()) => answer,
+            () = self.appears("give-up") => return Err(ErrorData::internal_error("too slow", None)),
+        };
+        let answer = answer.inspect_err(|_| self.note("refused", args));
+        let answer = answer.map_err(|it| ErrorData::internal_error(it.to_string(), None))?;
+        Ok((key, json!(answer)))
     }
 
     pub(super) async fn appears(&self, file: &str) {
