@@ -106,21 +106,23 @@ impl DataDir {
         self.write(TOKEN, token)
     }
 
-    /// Notes that the tasks have been copied to `database`, and go on there.
-    pub(crate) fn mark_migrated(&self, database: &str) -> io::Result<()> {
-        self.write(MIGRATED, database)
+    /// Notes that the tasks go on in a database.
+    pub(crate) fn mark_migrated(&self, migration: &Migration) -> io::Result<()> {
+        let Migration { database, receipt } = migration;
+        self.write(MIGRATED, &format!("{database}\n{receipt}"))
     }
 
-    /// Fails if the tasks have been copied, as running them in two places would repeat their calls.
-    pub(crate) fn check_not_migrated(&self) -> io::Result<()> {
-        match self.secret(MIGRATED) {
-            Ok(database) => Err(io::Error::other(format!(
-                "its tasks were moved to {database}, so set server.database; \
-                 only if no node has run there, delete the file `{MIGRATED}` in it to go back"
-            ))),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            Err(error) => Err(error),
-        }
+    /// The last migration that got as far as its commit.
+    pub(crate) fn migration(&self) -> io::Result<Option<Migration>> {
+        let text = match self.secret(MIGRATED) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            text => text?,
+        };
+        let mut lines = text.lines().map(String::from);
+        Ok(Some(Migration {
+            database: lines.next().unwrap_or_default(),
+            receipt: lines.next().unwrap_or_default(),
+        }))
     }
 
     fn write(&self, name: &str, line: &str) -> io::Result<()> {
@@ -159,6 +161,37 @@ impl DataDir {
         let mut draft = NamedTempFile::new_in(&self.0)?;
         writeln!(draft, "{line}")?;
         Ok(draft)
+    }
+}
+
+/// A copy of a folder's tasks. Only the database knows whether it was committed.
+pub(crate) struct Migration {
+    /// In words.
+    pub(crate) database: String,
+    pub(crate) receipt: String,
+}
+
+impl Migration {
+    /// Why the folder's tasks may not run elsewhere: that would repeat their calls.
+    pub(crate) fn moved(&self) -> io::Error {
+        io::Error::other(format!(
+            "its tasks were moved to {}, so set server.database; \
+             only if no node has run there, delete the file `{MIGRATED}` in it to go back",
+            self.database
+        ))
+    }
+
+    /// Why no node may start on a database that lacks the receipt.
+    pub(crate) fn not_in(&self, database: &str) -> io::Error {
+        let remedy = match self.database == database {
+            true => "`crosstie migrate` did not finish, so run it again".into(),
+            false => format!(
+                "`crosstie migrate` sent them to {}, so name that in server.database, \
+                 or use another data_dir",
+                self.database
+            ),
+        };
+        io::Error::other(format!("its tasks are not in {database}; {remedy}"))
     }
 }
 

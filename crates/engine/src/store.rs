@@ -27,8 +27,8 @@ pub trait Store: Send + Sync + 'static {
     /// it also fails so if another node holds the task or has taken one of the same messages, or
     /// if this node has been expelled.
     ///
-    /// After [`StoreError::Unavailable`] the change may be stored all the same. Trying the same
-    /// `Arc` again then succeeds, with no second effect.
+    /// After [`StoreError::Unavailable`] or [`StoreError::Overdue`] the change may be stored all
+    /// the same. Trying the same `Arc` again then succeeds, with no second effect.
     async fn commit(&self, change: Arc<Change>) -> Result<(), StoreError>;
 
     /// Whether it can be written now. It must be cheap, and must notice a recovery by itself: a
@@ -136,6 +136,9 @@ pub enum StoreError {
     /// The database cannot be read or written now.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// A commit takes too long to wait for. It goes on, and will probably be made.
+    #[error("the store is taking too long to commit")]
+    Overdue,
     /// What was stored cannot be understood.
     #[error("the stored data is damaged: {0}")]
     Damaged(String),
@@ -158,7 +161,7 @@ impl From<StoreError> for crosstie_a2a::Error {
                     "the stored task cannot be read; see the server's log",
                 )
             }
-            StoreError::Conflict | StoreError::Unavailable(_) => Self::new(
+            StoreError::Conflict | StoreError::Unavailable(_) | StoreError::Overdue => Self::new(
                 ErrorKind::Unavailable,
                 "the server cannot use its store right now; try again with the same messageId",
             ),

@@ -30,15 +30,24 @@ pub(super) async fn open(server: &Server) -> Result<(Arc<dyn Store>, Keys), Star
     folder.create().map_err(in_folder)?;
     let (Some(database), Some(secret)) = (&server.database, &server.secret) else {
         let store = Sqlite::open(folder.path())?;
-        folder.check_not_migrated().map_err(in_folder)?;
+        if let Some(migration) = folder.migration().map_err(in_folder)? {
+            return Err(in_folder(migration.moved()));
+        }
         let keys = Keys::of_folder(folder).map_err(in_folder)?;
         return Ok((Arc::new(store), keys));
     };
+    // Before joining, since a node would keep `migrate` out.
+    let migration = folder.migration().map_err(in_folder)?;
+    if let Some(migration) = &migration
+        && !database.has_received(&migration.receipt).await?
+    {
+        return Err(in_folder(migration.not_in(&database.to_string())));
+    }
     let store = Postgres::join(database, server.lease).await?;
     let Some(keys) = Keys::of_cluster(&store, secret, server.old_secret.as_deref()).await? else {
         return Err(StartError::Secret(database.to_string()));
     };
-    if Sqlite::is_in(folder.path()) && folder.check_not_migrated().is_ok() {
+    if Sqlite::is_in(folder.path()) && migration.is_none() {
         tracing::warn!(
             "the tasks in {} are not in {database}; `crosstie migrate` moves them there, \
              as long as that has none of its own",

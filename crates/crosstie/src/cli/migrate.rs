@@ -8,6 +8,7 @@ use serde_json::{Map, json};
 use super::{Exit, Global, Outcome, terminal};
 use crate::app::Keys;
 use crate::config;
+use crate::data_dir::Migration;
 
 /// Move a stopped server's tasks, keys and grants from SQLite to PostgreSQL
 ///
@@ -45,7 +46,13 @@ impl Migrate {
         let path = folder.path().display();
         anyhow::ensure!(Sqlite::is_in(folder.path()), "{path} has no tasks to move");
         let unusable = || format!("cannot use {path}");
-        folder.check_not_migrated().with_context(unusable)?;
+        // One that never reached its database is made again.
+        if let Some(earlier) = folder.migration().with_context(unusable)?
+            && (earlier.database != database.to_string()
+                || database.has_received(&earlier.receipt).await?)
+        {
+            return Err(earlier.moved()).with_context(unusable);
+        }
         let keys = Keys::of_folder(&folder).with_context(unusable)?;
 
         let entry = (Keys::ENTRY, keys.sealed(&secret));
@@ -56,9 +63,11 @@ impl Migrate {
             import => import?,
         };
         // First, so that there is no moment at which both could run the same tasks.
-        folder
-            .mark_migrated(&database.to_string())
-            .with_context(unusable)?;
+        let migration = Migration {
+            database: database.to_string(),
+            receipt: import.receipt.clone(),
+        };
+        folder.mark_migrated(&migration).with_context(unusable)?;
         let rows = import.rows.iter();
         let rows: Map<_, _> = rows
             .map(|(table, rows)| (table.clone(), json!(rows)))
@@ -66,7 +75,7 @@ impl Migrate {
         import
             .commit()
             .await
-            .context("the copy is whole, and may not have been committed")?;
+            .context("the copy may not have been committed, so run `crosstie migrate` again")?;
 
         if global.json {
             terminal::print_json(&json!({"tasks": rows["tasks"], "rows": rows}))?;

@@ -15,7 +15,7 @@ use crate::store::MessageKey;
 
 /// The messages that are on their way to the store, each with the repeats that wait for it.
 #[derive(Default)]
-pub(super) struct Claims(DashMap<MessageKey, Vec<oneshot::Sender<()>>, RandomState>);
+pub(super) struct Claims(DashMap<MessageKey, Vec<oneshot::Sender<Error>>, RandomState>);
 
 /// The sole right to deliver a message. Dropping it lets the repeats look again.
 pub(crate) struct Claim {
@@ -24,13 +24,13 @@ pub(crate) struct Claim {
 }
 
 impl Claims {
-    pub(super) async fn claim(self: &Arc<Self>, key: MessageKey) -> Claim {
+    pub(super) async fn claim(self: &Arc<Self>, key: MessageKey) -> Result<Claim, Error> {
         loop {
             let released = match self.0.entry(key) {
                 dashmap::Entry::Vacant(place) => {
                     place.insert(Vec::new());
                     let claims = Arc::clone(self);
-                    return Claim { claims, key };
+                    return Ok(Claim { claims, key });
                 }
                 dashmap::Entry::Occupied(mut repeats) => {
                     let (release, released) = oneshot::channel();
@@ -38,8 +38,10 @@ impl Claims {
                     released
                 }
             };
-            // Nothing is ever sent: the sender is dropped with the claim.
-            drop(released.await);
+            // Unless it refuses, the sender is dropped with the claim.
+            if let Ok(refusal) = released.await {
+                return Err(refusal);
+            }
         }
     }
 }
@@ -49,6 +51,16 @@ impl Claim {
     pub(crate) fn held_elsewhere(key: MessageKey) -> Self {
         let claims = Arc::default();
         Self { claims, key }
+    }
+
+    /// Ends the wait of the repeats that have come so far, without letting them through.
+    pub(crate) fn refuse_repeats(&self, error: &Error) {
+        if let Some(mut repeats) = self.claims.0.get_mut(&self.key) {
+            for repeat in repeats.drain(..) {
+                // A failed send means that its sender has gone, which changes nothing.
+                drop(repeat.send(error.clone()));
+            }
+        }
     }
 }
 

@@ -201,7 +201,7 @@ impl Engine {
         let (mut claim, mut earlier) = (None, None);
         if may_repeat && !window.is_zero() && !caller.is_anonymous() {
             let key = dedupe::key(&caller.id, agent, &message)?;
-            claim = Some(self.claims.claim(key).await);
+            claim = Some(self.claims.claim(key).await?);
             earlier = self
                 .shared
                 .store
@@ -345,7 +345,9 @@ impl Engine {
             return Err(error);
         };
         let since = Timestamp::now() - self.shared.edition().settings.dedupe_window;
-        store.find_message(key, since).await?.ok_or(error)
+        // The first error is the one that says whether the message may still take effect.
+        let found = store.find_message(key, since).await;
+        found.ok().flatten().ok_or(error)
     }
 
     /// Waits for a task that is not in memory, or that another request started.

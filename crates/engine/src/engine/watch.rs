@@ -96,7 +96,7 @@ impl Engine {
             return Ok(Watch::at(self, id, agent.into(), events, snapshot));
         }
         if let Recall::Name(name) = recall {
-            let claim = self.claims.claim(name_key(caller, &name)).await;
+            let claim = self.claims.claim(name_key(caller, &name)).await?;
             let is_free = self.named(claim.key).await?.is_none();
             routed.claim = is_free.then_some(claim);
         }
@@ -130,7 +130,7 @@ impl Engine {
     /// Cancels the task that the caller started under this [`Recall::Name`], if it is unfinished.
     pub async fn cancel_named(&self, caller: &Caller, name: &str) -> Result<(), Error> {
         // The claim waits for a task that is still on its way to the store.
-        let key = self.claims.claim(name_key(caller, name)).await.key;
+        let key = self.claims.claim(name_key(caller, name)).await?.key;
         match self.named(key).await? {
             Some(id) => self.cancel_if_open(id).await,
             None => Ok(()),

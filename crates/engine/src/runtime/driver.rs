@@ -57,6 +57,9 @@ struct Driver {
     askers: Askers,
     /// When the task must be stored at the latest, if it is not yet.
     store_by: Timestamp,
+    /// Whether a call or step was under way at the last commit. Each begins with one, so this
+    /// covers all that are in flight, and all that have ended since.
+    had_calls: bool,
     /// Only in a cluster.
     tenure: Option<Tenure>,
 }

@@ -31,7 +31,7 @@ pub(super) struct State {
     /// The branches that wait for the entry at their place to end.
     waiting: BTreeMap<Path, Waker>,
     /// How many calls and steps are under way. While there is one, the task stays in memory.
-    busy: usize,
+    pub(super) busy: usize,
     /// How many of them a server that is stopping waits for.
     pub(super) delays_drain: usize,
     /// The branches that wait for the next commit.

@@ -63,11 +63,22 @@ impl Database {
             return Err(UrlError(expected.into()));
         }
         // A password may hold a question mark.
-        let host = url.find('@').unwrap_or(0);
+        let host = url.find('@').map_or(0, |at| at + 1);
         let (address, query) = match url[host..].find('?') {
             Some(at) => (&url[..host + at], &url[host + at + 1..]),
             None => (url, ""),
         };
+        // The first `@` ends the password, and the rest of one would be shown as something else.
+        if address[host..].contains('@') || url[..host].contains("password=") {
+            return Err(stray_at());
+        }
+        match Self::of(address, query, folder) {
+            Err(_) if query.contains('@') => Err(stray_at()),
+            database => database,
+        }
+    }
+
+    fn of(address: &str, query: &str, folder: &Path) -> Result<Self, UrlError> {
         let mut tls = Tls::default();
         let mut others = Vec::new();
         for parameter in query.split('&').filter(|it| !it.is_empty()) {
@@ -79,6 +90,10 @@ impl Database {
         let mut config = config.map_err(|error| UrlError(super::cause(&error)))?;
         if config.get_hosts().is_empty() {
             return Err(UrlError("the URL names no host".into()));
+        }
+        let has_at = |host: &Host| matches!(host, Host::Tcp(name) if name.contains('@'));
+        if config.get_hosts().iter().any(has_at) {
+            return Err(stray_at());
         }
         let is_local = config.get_hosts().iter().all(is_local)
             && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
@@ -108,6 +123,11 @@ impl Database {
             tls: MakeRustlsConnect::new(self.tls.load()?),
         })
     }
+}
+
+/// It quotes nothing, as any part of the URL may be part of the password.
+fn stray_at() -> UrlError {
+    UrlError("the URL may have an `@` only before its host; write any other as `%40`".into())
 }
 
 fn is_local(host: &Host) -> bool {

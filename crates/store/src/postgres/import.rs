@@ -44,6 +44,8 @@ pub struct Import {
     database: Database,
     client: ClientWrapper,
     source: Export,
+    /// What [`Database::has_received`] knows it by, once it is committed.
+    pub receipt: String,
     /// How many rows each table got.
     pub rows: Vec<(String, u64)>,
 }
@@ -83,6 +85,7 @@ impl Import {
             database: database.clone(),
             client,
             source,
+            receipt: format!("{:032x}", rand::random::<u128>()),
             rows: Vec::new(),
         };
         for (table, query) in import.source.tables()? {
@@ -96,6 +99,10 @@ impl Import {
         let client = &import.client;
         client
             .execute(keep, &[&name.as_bytes(), &version, &kept.body])
+            .await
+            .map_err(failed)?;
+        client
+            .execute("INSERT INTO imports VALUES ($1)", &[&import.receipt])
             .await
             .map_err(failed)?;
         client.batch_execute(FINISH).await.map_err(failed)?;

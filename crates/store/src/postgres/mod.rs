@@ -18,6 +18,7 @@ mod writer;
 
 use std::error::Error as _;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -41,6 +42,7 @@ use self::id::Id;
 use self::link::Link;
 use self::membership::Membership;
 use self::read::Bytes;
+use self::writer::Writer;
 
 /// Besides these, a node has one connection each for commits, for finding messages and for its lease.
 const CONNECTIONS: usize = 7;
@@ -51,6 +53,8 @@ pub struct Postgres {
     membership: Arc<Membership>,
     jobs: mpsc::UnboundedSender<writer::Job>,
     doubts: writer::Doubts,
+    /// Set by the writer.
+    is_failing: Arc<AtomicBool>,
     searches: mpsc::UnboundedSender<messages::Search>,
     news: Mutex<Option<mpsc::UnboundedReceiver<News>>>,
     /// They end when it is dropped.
@@ -74,11 +78,15 @@ impl Postgres {
         let links = [link.clone(), batches.clone()];
         let mut tasks = JoinSet::new();
         tasks.spawn(Heart::new(Arc::clone(&membership), connector, links).run());
-        tasks.spawn(writer::run(
-            batches.clone(),
-            Arc::clone(&membership),
-            queued_jobs,
-        ));
+        let is_failing = Arc::new(AtomicBool::new(false));
+        let writer = Writer {
+            link: batches.clone(),
+            membership: Arc::clone(&membership),
+            jobs: queued_jobs,
+            next: None,
+            is_failing: Arc::clone(&is_failing),
+        };
+        tasks.spawn(writer.run());
         tasks.spawn(messages::run(batches, queued_searches));
         tasks.spawn(cluster::collect_mail(link.clone(), Arc::clone(&membership)));
         Ok(Self {
@@ -86,6 +94,7 @@ impl Postgres {
             membership,
             jobs,
             doubts: writer::Doubts::default(),
+            is_failing,
             searches,
             news: Mutex::new(Some(news)),
             _tasks: tasks,
@@ -118,7 +127,9 @@ impl Store for Postgres {
 
     async fn check(&self) -> Result<(), StoreError> {
         let gone = || StoreError::Unavailable(database::SILENT.into());
-        self.is_in_touch().then_some(()).ok_or_else(gone)
+        self.is_in_touch().then_some(()).ok_or_else(gone)?;
+        // The heartbeat skips the disk, so it says nothing of commits.
+        self.check_writes().await
     }
 
     async fn load(&self, id: TaskId, read: Read) -> Result<Option<Stored>, StoreError> {

@@ -51,6 +51,17 @@ impl Database {
         page.map_err(|error| self.failed(&error))
     }
 
+    /// Whether the [`Import`](super::Import) with this receipt was committed to it. This joins no
+    /// cluster and writes nothing.
+    pub async fn has_received(&self, receipt: &str) -> Result<bool, DatabaseError> {
+        let Some(client) = self.visit().await? else {
+            return Ok(false);
+        };
+        let sql = "SELECT FROM imports WHERE receipt = $1";
+        let rows = client.query(sql, &[&receipt]).await;
+        Ok(!rows.map_err(|error| self.failed(&error))?.is_empty())
+    }
+
     /// A connection, unless the database has no tables of ours.
     async fn visit(&self) -> Result<Option<ClientWrapper>, DatabaseError> {
         let (_, client) = self.connect().await?;

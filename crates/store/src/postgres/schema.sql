@@ -167,6 +167,14 @@ CREATE TABLE locks (
     token bigint NOT NULL
 );
 
+-- The data folders that have been copied here. Each has its receipt in its file `migrated`.
+CREATE TABLE imports (receipt text PRIMARY KEY);
+
+-- One row, rewritten to learn whether commits work again. Uncompressed, so that it needs room.
+CREATE TABLE probe (filler text NOT NULL);
+ALTER TABLE probe ALTER filler SET STORAGE EXTERNAL;
+INSERT INTO probe VALUES ('');
+
 -- A crash of the database empties these two, so it cannot bring back mail that has been read.
 CREATE UNLOGGED TABLE mail (
     id      bigint PRIMARY KEY,

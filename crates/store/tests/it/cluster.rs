@@ -40,7 +40,7 @@ fn running() -> Change {
     change
 }
 
-async fn until(mut holds: impl AsyncFnMut() -> bool) {
+pub(crate) async fn until(mut holds: impl AsyncFnMut() -> bool) {
     let waiting = async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -145,12 +145,15 @@ async fn a_commit_whose_reply_was_lost_is_stored_once() {
     };
     let (result, ()) = tokio::join!(a.commit(Arc::clone(&second)), cut);
     assert!(
-        matches!(result, Err(StoreError::Unavailable(_))),
+        matches!(
+            result,
+            Err(StoreError::Unavailable(_) | StoreError::Overdue)
+        ),
         "{result:?}"
     );
     line.mend();
     until(async || match a.commit(Arc::clone(&second)).await {
-        Err(StoreError::Unavailable(_)) => false,
+        Err(StoreError::Unavailable(_) | StoreError::Overdue) => false,
         result => result.map(|()| true).unwrap(),
     })
     .await;
@@ -232,4 +235,24 @@ async fn a_node_hears_of_mail_signals_and_the_tasks_that_it_watches() {
     assert_eq!(a.watch(vec![id]).await, Ok(vec![(id, 1)]));
     commit(&b, &after(&watched)).await.unwrap();
     hears(News::Events(id)).await;
+}
+
+#[test]
+fn a_stray_at_sign_in_a_url_is_refused_without_a_part_of_the_password() {
+    let parse = |url| Database::parse(url, "/".as_ref());
+    for url in [
+        "postgres://u:p@planted@db/x",
+        "postgres://u:p@planted/word@db/x",
+        "postgres://u:p@planted:word@db/x",
+        "postgres://u:p@planted,word@db/x",
+        "postgres://u:p@ss?planted@db/x",
+        "postgres://u:p@ss?planted=word@db/x",
+        "postgres://u:p@planted%40db/x",
+        "postgres://db/x?password=p@planted",
+    ] {
+        let error = parse(url).err().unwrap().to_string();
+        assert!(error.contains("%40") && !error.contains("planted"), "{url}");
+    }
+    let database = parse("postgres://me%40corp:p%40ss@db/x?application_name=a@b").unwrap();
+    assert_eq!(database.password(), Some("p@ss"));
 }

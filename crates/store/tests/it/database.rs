@@ -97,6 +97,12 @@ impl Instance {
         output(self.script("start").args(settings))
     }
 
+    /// Changes a setting while it runs.
+    pub(crate) fn set(&self, name: &str, value: &str) {
+        let url = self.start(&[&format!("{name}={value}")]);
+        output(&mut psql(&url, "SELECT pg_reload_conf()"));
+    }
+
     pub(crate) fn crash(&self) {
         output(&mut self.script("crash"));
     }

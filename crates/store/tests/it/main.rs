@@ -5,4 +5,5 @@ mod cluster;
 mod contract;
 mod database;
 mod folder;
+mod refusals;
 mod replay;

@@ -58,7 +58,7 @@ impl Agent for Clerk {
 
 /// The effects that have really happened, and the events that have been pushed.
 #[derive(Clone, Default)]
-struct Ledger(
+pub(crate) struct Ledger(
     Arc<Mutex<Vec<Value>>>,
     Arc<Mutex<Vec<(u64, StreamResponse)>>>,
 );

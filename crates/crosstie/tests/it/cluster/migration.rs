@@ -1,5 +1,7 @@
 //! From SQLite to PostgreSQL.
 
+use std::sync::Arc;
+
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
@@ -96,4 +98,48 @@ async fn a_migrated_server_goes_on_where_it_stopped() {
     job.wait_for(&running, "COMPLETED").await;
     server.kill().await;
     server.project.run(&["audit", "verify"]).await.exits(0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_migration_that_fails_at_its_commit_is_run_again_and_not_served() {
+    let database = Arc::new(TestDatabase::new());
+    let trial = Project::on(Some(Arc::clone(&database)));
+    trial.configure(&config(LONG));
+    trial.serve().await.kill().await;
+    database.run(
+        "DELETE FROM nodes;
+         CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql
+         AS 'BEGIN RAISE disk_full; END';
+         CREATE CONSTRAINT TRIGGER no_room AFTER INSERT ON imports INITIALLY DEFERRED
+         FOR EACH ROW EXECUTE FUNCTION no_room()",
+    );
+
+    let config = config(LONG).replacen("server:\n", "server:\n  secret: planted-secret\n", 1);
+    let mut server = Project::on_sqlite(&config).serve().await;
+    let task = server.agent("job").send(text("quick")).await;
+    server.kill().await;
+    let project = &server.project;
+    let use_database = |url: &str| {
+        let setting = format!("server:\n  database: {url}\n");
+        project.configure(&config.replacen("server:\n", &setting, 1));
+    };
+    let assert_refused = async |command: &str, why: &str| {
+        let refused = project.run(&[command]).await.exits(1);
+        assert!(refused.stderr.contains(why), "{refused:?}");
+    };
+
+    use_database(&database.url);
+    assert_refused("migrate", "`crosstie migrate` again").await;
+    assert_refused("serve", "did not finish").await;
+    let other = TestDatabase::new();
+    use_database(&other.url);
+    assert_refused("migrate", "were moved to").await;
+    assert_refused("serve", "sent them to").await;
+
+    database.run("DROP FUNCTION no_room CASCADE");
+    use_database(&database.url);
+    project.run(&["migrate"]).await.exits(0);
+    server.restart().await;
+    assert_eq!(server.agent("job").get(&task).await, task);
 }

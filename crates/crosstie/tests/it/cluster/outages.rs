@@ -120,3 +120,55 @@ async fn of_several_hosts_the_one_that_takes_writes_is_used() {
     let task = node.agent("job").send(text("quick")).await;
     node.agent("job").wait_for(&task, "COMPLETED").await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_node_is_not_ready_while_its_writes_are_refused() {
+    let database = Arc::new(TestDatabase::new());
+    let project = Project::on(Some(Arc::clone(&database)));
+    project.configure(&config(LONG));
+    let node = project.serve().await;
+
+    database.run(
+        "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql
+         AS 'BEGIN RAISE disk_full; END';
+         CREATE TRIGGER no_room BEFORE INSERT ON segments EXECUTE FUNCTION no_room();
+         CREATE TRIGGER no_room BEFORE UPDATE ON probe EXECUTE FUNCTION no_room()",
+    );
+    assert_refuses(&node).await;
+    database.run("DROP FUNCTION no_room CASCADE");
+    await_readiness(&node, 200).await;
+    assert_eq!(node.agent("job").list(json!({})).await["totalSize"], 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_lost_synchronous_standby_is_an_error_and_not_a_hang() {
+    let instance = Instance::new();
+    let url = instance.start(&[]);
+    let node = Project::on_sqlite(&config_on(&url, LONG)).serve().await;
+    let job = node.agent("job");
+    job.send(text("quick")).await;
+
+    instance.set("synchronous_standby_names", "absent");
+    // The setting takes a moment to reach every process.
+    let (message, refusal) = eventually("a commit to hang", async || {
+        let message = text("quick");
+        let sent = job.call("SendMessage", json!({"message": message})).await;
+        sent.err().map(|refusal| (message, refusal.to_string()))
+    })
+    .await;
+    assert!(refusal.contains("try again"), "{refusal}");
+    assert_refuses(&node).await;
+
+    instance.set("synchronous_standby_names", "");
+    await_readiness(&node, 200).await;
+    let task = eventually("the repeat to be taken", async || {
+        let sent = job.call("SendMessage", json!({"message": message})).await;
+        sent.ok().map(|mut sent| sent["task"].take())
+    })
+    .await;
+    job.wait_for(&task, "COMPLETED").await;
+    let tasks = job.list(json!({})).await["totalSize"].as_u64().unwrap();
+    assert_eq!(node.project.calls("write").len() as u64, 2 * tasks);
+}

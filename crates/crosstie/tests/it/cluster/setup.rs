@@ -86,6 +86,10 @@ async fn a_mistake_in_a_nodes_settings_is_named_without_the_password() {
             "database: mysql://u:planted-password@h/d".into(),
             "postgres://",
         ),
+        (
+            "database: postgres://u:p@planted-password@127.0.0.1:1/d".into(),
+            "%40",
+        ),
         ("secret: short".into(), "at least 8"),
         ("lease: 1ms".into(), "from 500ms"),
     ] {

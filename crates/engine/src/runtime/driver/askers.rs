@@ -181,7 +181,11 @@ impl Askers {
         }
     }
 
+    /// The claims stay, as the commit may yet be made.
     pub(super) fn fail(&mut self, error: &Error) {
+        for claim in &self.claims {
+            claim.refuse_repeats(error);
+        }
         self.after_commit
             .drain(..)
             .for_each(|reply| reply(Err(error)));

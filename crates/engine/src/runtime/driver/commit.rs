@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crosstie_a2a::{Error, Timestamp};
+use crosstie_a2a::{Error, ErrorKind, Timestamp};
 
 use super::Driver;
 use crate::runtime::Command;
@@ -18,9 +18,10 @@ impl Driver {
         wake_at: Option<Timestamp>,
         is_last: bool,
     ) -> Result<(), Error> {
-        let (after, change, committing, last, is_settled) = {
+        let (after, change, committing, last, is_settled, has_calls) = {
             let mut state = self.run.state.lock();
             let committing = std::mem::take(&mut state.committing);
+            let has_calls = state.busy > 0;
             let machine = &mut state.machine;
             let after = machine.saved_seq();
             let change = machine.take_change(wake_at, Timestamp::now());
@@ -31,6 +32,7 @@ impl Driver {
                 committing,
                 machine.seq(),
                 machine.head.state.is_settled(),
+                has_calls,
             )
         };
         if let Some(change) = change.map(|change| Arc::new(self.run.shared.with_notices(change))) {
@@ -51,6 +53,7 @@ impl Driver {
                 shared.post(signals[0].0, Command::Wake);
             }
         }
+        self.had_calls = has_calls;
         for branch in committing {
             // A branch that has stopped since no longer listens.
             let _ = branch.send(());
@@ -60,22 +63,33 @@ impl Driver {
     }
 
     /// Everyone who waits hears of a failure at once. A change that carries a command is then
-    /// dropped, so that an error means that the command had no effect. Any other change is tried
-    /// until the store takes it, as it may hold the only record of a call's result.
+    /// dropped, so that the error means that the command had no effect. But the agent goes with it,
+    /// so one is tried until the store takes it if that would cut off a call or lose its result,
+    /// or if the store is still at it.
     async fn store(&mut self, change: &Arc<Change>) -> Result<(), Error> {
         let shared = Arc::clone(&self.run.shared);
+        let mut is_kept = false;
         loop {
             let Err(cause) = shared.store.commit(Arc::clone(change)).await else {
                 return Ok(());
             };
             telemetry::metrics::count_failed_commit();
-            let may_pass = matches!(cause, StoreError::Unavailable(_));
+            let has_command = self.askers.has_unsaved_command();
+            is_kept = match cause {
+                StoreError::Overdue => true,
+                StoreError::Unavailable(_) => is_kept || self.had_calls || !has_command,
+                StoreError::Conflict | StoreError::Damaged(_) => false,
+            };
             let error = Error::from(cause);
-            shared.hub.fail(self.run.id, &error);
-            if !may_pass || self.askers.has_unsaved_command() {
+            let told = match is_kept && has_command {
+                true => postponed(),
+                false => error.clone(),
+            };
+            shared.hub.fail(self.run.id, &told);
+            if !is_kept {
                 return Err(error);
             }
-            self.askers.fail(&error);
+            self.askers.fail(&told);
             tokio::time::sleep(RETRY_EVERY).await;
             // A refused `Wake` loses nothing: its signal is still stored.
             shared
@@ -84,4 +98,12 @@ impl Driver {
                 .for_each(|command| command.refuse(&error));
         }
     }
+}
+
+fn postponed() -> Error {
+    Error::new(
+        ErrorKind::Unavailable,
+        "the server cannot use its store right now, and the request may still take effect; \
+         look at the task later, or try again with the same messageId",
+    )
 }

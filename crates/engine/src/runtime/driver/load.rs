@@ -77,6 +77,7 @@ pub(super) async fn load(
         agent,
         askers,
         store_by: now + UNSTORED,
+        had_calls: false,
     }))
 }
 
