@@ -46,6 +46,15 @@ pub(super) fn check(
         }
     }
 
+    for call in calls {
+        let (key, sent) = (&call.arguments.key, &call.idempotency_key);
+        let shares_it =
+            |other: &Entry| other.idempotency_key == *sent && other.arguments.key != *key;
+        if sent.is_empty() || calls.iter().any(shares_it) {
+            return wrong(format!("{key} has no idempotency key of its own"));
+        }
+    }
+
     let is_denied = job.kind == Kind::Denial || keys.iter().any(|key| operator.has_given_up(key));
     let (state, message) = (task.status.state, task.status.message.as_ref());
     let reason = message.map(|it| it.text()).unwrap_or_default();

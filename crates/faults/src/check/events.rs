@@ -6,12 +6,15 @@ use crosstie_a2a::StreamResponse;
 use futures::TryStreamExt;
 use serde_json::Value;
 
-use crate::load::{Job, Seen, Told, digest};
+use crate::load::{Job, Kind, Seen, Told, digest};
 use crate::report::{Breach, Finding};
 use crate::rig::Rig;
 
 /// The id of the event that makes the task, which is never sent again.
 const FIRST: u64 = 1;
+
+/// The `status` of the second step of [`Kind::Steps`].
+const PROGRESS: &str = "Writing";
 
 pub(super) async fn check(rig: &Rig, job: &Job, told: &Told, task: &Value) -> Result<(), Finding> {
     let events = (rig.client).open(job.caller(), "SubscribeToTask", task, Some(FIRST));
@@ -24,6 +27,18 @@ pub(super) async fn check(rig: &Rig, job: &Job, told: &Told, task: &Value) -> Re
             "{what} had the events {seen:?}, unlike the stored {stored:?}"
         ))
     };
+
+    // The stored events are read as a stream too, so one that is known beforehand is looked for.
+    let is_progress = |(_, event): &&(u64, StreamResponse)| match event {
+        StreamResponse::StatusUpdate(update) => {
+            (update.status.message.as_ref()).is_some_and(|it| it.text() == PROGRESS)
+        }
+        _ => false,
+    };
+    let times = events.iter().filter(is_progress).count();
+    if times != usize::from(job.kind == Kind::Steps) {
+        return Err(Breach::Gap.because(format!("its events say {PROGRESS:?} {times} times")));
+    }
 
     for span in &told.spans {
         let later = &stored[stored.partition_point(|event| event.id <= span.after)..];

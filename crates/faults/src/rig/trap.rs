@@ -11,11 +11,13 @@ use crate::node::{Boundary, Commit, Side};
 #[derive(Default)]
 pub(crate) struct Trap(Mutex<Option<Armed>>);
 
+type IsWanted = dyn Fn(&(Commit, Side)) -> bool + Send;
+
 struct Armed {
     /// The job's name, which is the context of its first task.
     job: String,
     tasks: HashSet<TaskId>,
-    is_wanted: Box<dyn Fn(&(Commit, Side)) -> bool + Send>,
+    is_wanted: Box<IsWanted>,
     sprung: oneshot::Sender<Sprung>,
 }
 

@@ -35,12 +35,14 @@ fn assert_holds(store: &str, faults: &[&str]) {
     }
 }
 
-fn assert_repeats_an_effect(arguments: &str) {
+/// Gives the findings.
+fn assert_repeats_an_effect(arguments: &str) -> Vec<Value> {
     let (code, report) = run(&format!("{arguments} --seed 1 --patience 30s"), false);
     assert_eq!(code, Some(1), "{report:#}");
-    let mut findings = report["findings"].as_array().unwrap().iter();
+    let findings = report["findings"].as_array().unwrap();
     let is_repeat = |it: &Value| it["what"].as_str().unwrap().ends_with("took effect again");
-    assert!(findings.any(is_repeat), "{report:#}");
+    assert!(findings.iter().any(is_repeat), "{report:#}");
+    findings.clone()
 }
 
 #[test]
@@ -62,8 +64,8 @@ fn the_guarantees_hold_through_faults_on_three_postgres_nodes() {
 
 #[test]
 #[ignore = "needs PostgreSQL's server to be installed"]
-fn a_paused_node_repeats_an_effect_without_fencing() {
-    assert_repeats_an_effect(
-        "--store postgres --without fencing --only pause --faults 4 --tasks 0",
-    );
+fn a_paused_node_repeats_an_effect_and_breaks_a_stream_without_fencing() {
+    let arguments = "--store postgres --without fencing --only pause --faults 4 --tasks 0";
+    let findings = assert_repeats_an_effect(arguments);
+    assert!(findings.iter().any(|finding| finding["breach"] == "gap"));
 }
