@@ -372,7 +372,7 @@ fn mistakes_in_steps() {
         ),
         (
             "{ask: q, with: w}",
-            "[with] `with` goes with `tool` or `agent`",
+            "[with] `with` goes with `tool` or `resource`",
         ),
         ("{tool: m.pay, wiht: 1}", "[wiht] unknown key"),
         ("{tool: pay}", "for example `m.pay`"),

@@ -194,6 +194,14 @@ async fn a_stale_writer_changes_nothing_and_harms_nobody(home: &impl Home) {
 
 #[tokio::test]
 async fn ids_keep_growing_after_the_clock_is_set_back() {
+    // It puts all ids of its process into the future, so it gets a process of its own.
+    if std::env::var_os("ALONE").is_none() {
+        let name = "contract::ids_keep_growing_after_the_clock_is_set_back";
+        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = alone.args(["--exact", name]).env("ALONE", "1").output();
+        let report = String::from_utf8(output.unwrap().stdout).unwrap();
+        return assert!(report.contains("1 passed"), "{report}");
+    }
     let folder = tempfile::tempdir().unwrap();
     let store = Sqlite::open(folder.as_ref()).unwrap();
     let mut change = new_task();

@@ -20,7 +20,9 @@ async fn start(folder: &Path) -> (Child, String) {
         .unwrap();
     let mut log = BufReader::new(program.stderr.take().unwrap()).lines();
     while let Some(line) = log.next_line().await.unwrap() {
-        if let Some((_, url)) = line.split_once("serving desks at ") {
+        let entry: Value = serde_json::from_str(&line).unwrap();
+        let message = entry["message"].as_str().unwrap();
+        if let Some(url) = message.strip_prefix("serving desks at ") {
             return (program, url.to_owned());
         }
     }
