@@ -80,3 +80,10 @@ pub struct Options {
     /// What the requests hold now.
     pub load: Load,
 }
+
+impl Options {
+    /// The path of `public_url`, without a slash at its end.
+    fn public_path(&self) -> &str {
+        self.public_url.path().trim_end_matches('/')
+    }
+}

@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 
-use axum::body::{Body, HttpBody};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use crosstie_a2a::{Error, SendMessageResponse, Task};
 use crosstie_engine::telemetry::{Method, OpenSpan, Request};
-use http_body_util::BodyExt;
 
 use crate::call::{Operation, Outcome, Reply};
+use crate::reply;
 
 pub(crate) fn method(operation: &Operation) -> Method {
     match operation {
@@ -55,13 +54,8 @@ pub(crate) fn end(mut request: Request<'_>, outcome: &Result<Outcome, Error>) ->
 
 /// Keeps a span open for as long as a stream is being sent.
 pub(crate) fn until_the_end(response: Response, span: Option<OpenSpan>) -> Response {
-    let Some(span) = span.filter(|_| response.body().size_hint().exact().is_none()) else {
-        return response;
-    };
-    response.map(|body| {
-        Body::new(body.map_frame(move |frame| {
-            let _open = &span;
-            frame
-        }))
-    })
+    match span {
+        Some(span) => reply::holding(response, span),
+        None => response,
+    }
 }

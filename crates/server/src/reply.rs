@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use axum::body::{Body, HttpBody};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use crosstie_a2a::grpc::{Code, Status};
 use crosstie_a2a::{Error, ErrorKind};
 use crosstie_engine::telemetry::metrics::{self, Refused};
+use http_body_util::BodyExt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -20,6 +22,19 @@ pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response {
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, JSON);
     response
+}
+
+/// Keeps `held` for as long as a stream is being sent. With any other reply it is dropped at once.
+pub(crate) fn holding(response: Response, held: impl Send + 'static) -> Response {
+    if response.body().size_hint().exact().is_some() {
+        return response;
+    }
+    response.map(|stream| {
+        Body::new(stream.map_frame(move |frame| {
+            let _held = &held;
+            frame
+        }))
+    })
 }
 
 /// An error that is not inside a JSON-RPC response.

@@ -53,11 +53,6 @@ impl App {
     pub(crate) fn serves(&self, agent: &str) -> bool {
         self.served.contains_key(agent)
     }
-
-    /// The path of `public_url`, without a slash at its end.
-    pub(crate) fn public_path(&self) -> &str {
-        self.options.public_url.path().trim_end_matches('/')
-    }
 }
 
 pub(crate) fn app(engine: Engine, options: Options) -> Arc<App> {
@@ -113,7 +108,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
     );
 
     // A proxy may or may not take the public path off, and a trailing slash changes nothing.
-    let public_path = app.public_path();
+    let public_path = app.options.public_path();
     let prefixes = std::iter::once("").chain(Some(public_path).filter(|path| !path.is_empty()));
     let mut router = Router::new().without_v07_checks();
     for prefix in prefixes {

@@ -6,13 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::http::Version;
 use axum::response::{IntoResponse, Response};
 use crosstie_a2a::{Error, ErrorKind, grpc};
 use futures::FutureExt;
 use futures::future::{Either, ready};
-use http_body_util::BodyExt;
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
@@ -24,7 +23,7 @@ use tokio_util::io::InspectReader;
 
 use super::Front;
 use crate::load::Gauge;
-use crate::reply::Refusal;
+use crate::reply::{self, Refusal};
 
 /// Longer than load balancers keep an idle connection, or they would use one that we are closing.
 const IDLE: Duration = Duration::from_secs(620);
@@ -97,12 +96,12 @@ fn answer(
         true => Either::Left(front.answer(request)),
         false => Either::Right(ready(Ok(overloaded(request, limit)))),
     };
-    response.map(|response| response.map(|response| open.lasting_through(response)))
+    response.map(|response| response.map(|response| reply::holding(response, open)))
 }
 
 /// An overloaded server must still be seen to live, and its tasks be canceled.
 fn is_for_operators(front: &Front, path: &str) -> bool {
-    let prefix = front.options.public_url.path().trim_end_matches('/');
+    let prefix = front.options.public_path();
     let path = path.trim_end_matches('/');
     // As in the routes, the public path may or may not be there.
     let mut paths = std::iter::once(path).chain(path.strip_prefix(prefix));
@@ -146,20 +145,6 @@ impl Activity {
                 looks += u32::from(self.expects_head.load(Relaxed));
             }
         }
-    }
-}
-
-impl Open {
-    fn lasting_through(self, response: Response) -> Response {
-        if response.body().size_hint().exact().is_some() {
-            return response;
-        }
-        response.map(|stream| {
-            Body::new(stream.map_frame(move |frame| {
-                let _held = &self;
-                frame
-            }))
-        })
     }
 }
 

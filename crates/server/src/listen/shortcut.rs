@@ -55,7 +55,10 @@ fn done(response: impl IntoResponse) -> Result<Response, Infallible> {
 }
 
 fn target(app: &App, request: &Request<Incoming>) -> Option<Target> {
-    let path = request.uri().path().strip_prefix(app.public_path())?;
+    let path = request
+        .uri()
+        .path()
+        .strip_prefix(app.options.public_path())?;
     if request.method() != Method::POST {
         return None;
     }

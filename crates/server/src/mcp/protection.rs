@@ -26,7 +26,7 @@ pub(crate) fn metadata_routes(options: &Options) -> Vec<(String, MethodRouter<Ar
 }
 
 fn resource_path(options: &Options) -> String {
-    format!("{}{PATH}", options.public_url.path().trim_end_matches('/'))
+    format!("{}{PATH}", options.public_path())
 }
 
 fn origin(options: &Options) -> String {
